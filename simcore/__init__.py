@@ -1,0 +1,24 @@
+"""All-pairs cosine similarity, and a harness that charts its speed against its recall."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from simcore.answers import Neighbors, Pairs
+    from simcore.api import iter_pairs, iter_top_k, matrix, pairs, top_k
+    from simcore.corpus.embedding import embed
+
+__all__ = ["Neighbors", "Pairs", "embed", "iter_pairs", "iter_top_k", "matrix", "pairs", "top_k"]
+
+_HOMES = {"Neighbors": "answers", "Pairs": "answers", "embed": "corpus.embedding"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `simcore --help` does not wait for numpy.
+    if name not in __all__:
+        raise AttributeError(f"module 'simcore' has no attribute {name!r}")
+    return getattr(import_module(f"simcore.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
