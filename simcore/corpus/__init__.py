@@ -1,0 +1,1 @@
+"""From files and texts to vectors, and from answers back to files."""
