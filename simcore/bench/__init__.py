@@ -1,0 +1,1 @@
+"""Measuring strategies against exact cosine."""
