@@ -1,0 +1,123 @@
+"""Measuring: a first look at every case, then fresh readings of the suspects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from simcore.bench.gate.builds import BenchmarkFailed
+from simcore.bench.gate.cases import Case, Kind
+from simcore.bench.gate.verdicts import (
+    Readings,
+    Tolerances,
+    Verdict,
+    is_settled,
+    judge,
+    may_be_slower,
+)
+
+FIRST_TIME_ROUNDS = 6
+TIME_ROUNDS_PER_RETRY = 10
+MOST_TIME_RETRIES = 4
+OTHER_ROUNDS_PER_RETRY = 5
+
+
+class Side(Protocol):
+    def read(self, case: Case) -> float: ...
+
+    def restart(self) -> None: ...
+
+
+@dataclass
+class Pair:
+    """One case on both sides. `base_case` is None when BASE has nothing to compare with."""
+
+    base_case: Case | None
+    head_case: Case
+    new: bool = False
+    base: Readings = field(default_factory=Readings)
+    head: Readings = field(default_factory=Readings)
+    first_error: str | None = None
+    remeasured: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return self.head_case.kind
+
+    @property
+    def comparable(self) -> bool:
+        same_work = self.base_case is not None and self.base_case.version == self.head_case.version
+        return same_work and self.base.usable and self.head.usable
+
+    @property
+    def timed(self) -> bool:
+        return self.kind is Kind.TIME and self.comparable
+
+    def verdict(self, limits: Tolerances) -> Verdict:
+        if self.comparable:
+            return judge(self.kind, self.base, self.head, limits)
+        if self.head.error is not None:
+            return Verdict.FAILED
+        if not self.head.usable:
+            # A case that ran on BASE, even to fail, may not fall silent.
+            return Verdict.NAN if self.base.usable or self.base.error else Verdict.SKIPPED
+        if self.new:
+            return Verdict.NEW
+        return Verdict.CHANGED if self.base.usable else Verdict.NO_BASE
+
+
+def measure(
+    pairs: list[Pair], base: Side, head: Side, limits: Tolerances, say: Callable[[str], None]
+) -> None:
+    """Fill in the readings on which each pair is to be judged."""
+    say(f"Measuring {len(pairs)} cases")
+    _take_rounds(pairs, base, head, FIRST_TIME_ROUNDS, 1, say)
+    suspects = [pair for pair in pairs if _is_suspect(pair, limits)]
+    for pair in suspects:
+        # Readings that were picked out for looking bad would bias the verdict.
+        pair.first_error, pair.remeasured = pair.head.error, True
+        pair.base, pair.head = Readings(), Readings()
+    for _ in range(MOST_TIME_RETRIES):
+        if not suspects:
+            break
+        say(f"Measuring {len(suspects)} again")
+        base.restart()
+        head.restart()
+        _take_rounds(suspects, base, head, TIME_ROUNDS_PER_RETRY, OTHER_ROUNDS_PER_RETRY, say)
+        suspects = [
+            pair for pair in suspects if pair.timed and not is_settled(pair.base, pair.head, limits)
+        ]
+
+
+def _is_suspect(pair: Pair, limits: Tolerances) -> bool:
+    if pair.timed:
+        return may_be_slower(pair.base, pair.head, limits)
+    return pair.verdict(limits).fails
+
+
+def _take_rounds(
+    pairs: list[Pair],
+    base: Side,
+    head: Side,
+    time_rounds: int,
+    other_rounds: int,
+    say: Callable[[str], None],
+) -> None:
+    """Each round visits every case, so that a burst of noise costs a case one round at most."""
+    for turn in range(time_rounds):
+        due = [
+            pair
+            for pair in pairs
+            if turn == 0 or pair.timed or (pair.comparable and turn < other_rounds)
+        ]
+        if len(due) >= 10:
+            say(f"Round {turn + 1} of {time_rounds}: {len(due)} cases")
+        for pair in due:
+            order = [(base, pair.base_case, pair.base), (head, pair.head_case, pair.head)]
+            # Going second has its own effect on time, so the sides take turns.
+            for side, case, readings in order[:: -1 if turn % 2 else 1]:
+                if case is None:
+                    continue
+                try:
+                    readings.values.append(side.read(case))
+                except BenchmarkFailed as failure:
+                    readings.error = str(failure)

@@ -1,0 +1,77 @@
+"""The gate's statistics, on a simulated machine that drifts, jitters and stalls."""
+
+import numpy as np
+import pytest
+
+from simcore.bench.gate.builds import BenchmarkFailed
+from simcore.bench.gate.cases import Case
+from simcore.bench.gate.rounds import Pair, measure
+from simcore.bench.gate.verdicts import Tolerances, Verdict
+
+
+class Machine:
+    def __init__(self, jitter):
+        self.rng, self.jitter, self.drift = np.random.default_rng(0), jitter, 0.0
+
+    def slowness(self):
+        self.drift += self.rng.normal(0, 0.01)
+        stall = 2 if self.rng.random() < 0.03 else 1
+        return stall * np.exp(self.drift + self.rng.normal(0, self.jitter))
+
+
+class Side:
+    def __init__(self, read):
+        self.read, self.restarts = lambda case: read(self), 0
+
+    def restart(self):
+        self.restarts += 1
+
+
+def gate(read_base, read_head, cases=1, unit="seconds"):
+    case = Case("case", {"name": "case", "unit": unit, "version": "1"}, 0)
+    pairs = [Pair(case, case) for _ in range(cases)]
+    measure(pairs, Side(read_base), Side(read_head), Tolerances(), lambda message: None)
+    return pairs
+
+
+def blamed(slowdown, jitter, cases):
+    machine = Machine(jitter)
+    pairs = gate(lambda _: machine.slowness(), lambda _: slowdown * machine.slowness(), cases)
+    return sum(pair.verdict(Tolerances()).fails for pair in pairs)
+
+
+@pytest.mark.parametrize("jitter", [0.02, 0.08])
+def test_noise_alone_is_not_blamed(jitter):
+    assert blamed(1.0, jitter, cases=200) == 0
+
+
+def test_a_tenth_slower_is_caught_through_the_noise():
+    assert blamed(1.1, 0.04, cases=100) >= 95
+
+
+def test_a_suspect_that_is_fine_when_measured_again_is_cleared():
+    (pair,) = gate(lambda _: 1.0, lambda side: 1.0 if side.restarts else 1.5)
+    assert pair.remeasured
+    assert pair.verdict(Tolerances()) is Verdict.SAME
+
+
+def test_one_high_memory_reading_is_not_blamed():
+    readings = iter([200e6, 200e6, 100e6, 100e6, 100e6, 100e6])
+    (pair,) = gate(lambda _: 100e6, lambda _: next(readings), unit="bytes")
+    assert pair.verdict(Tolerances()) is Verdict.SAME
+
+
+def test_a_failure_that_does_not_repeat_is_noted_but_passes():
+    def flaky(side):
+        if not side.restarts:
+            raise BenchmarkFailed("timed out")
+        return 1.0
+
+    (pair,) = gate(lambda _: 1.0, flaky)
+    assert (pair.first_error, pair.verdict(Tolerances())) == ("timed out", Verdict.SAME)
+
+
+def test_the_sides_take_turns_to_go_first():
+    order = []
+    gate(lambda _: order.append("b") or 1.0, lambda _: order.append("h") or 1.0)
+    assert "".join(order) == "bhhb" * 3
