@@ -1,0 +1,39 @@
+"""The Dask client behind --scheduler and --workers. Without them nothing opens a port."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from simcore.workers import default_threads
+
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def executor(scheduler: str | None, workers: int | None, threads: int | None) -> Iterator[Any]:
+    if scheduler is None and workers is None:
+        yield None
+        return
+    if scheduler is not None and workers is not None:
+        raise ValueError("--scheduler joins a cluster and --workers starts one; pass only one")
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise ImportError("a cluster needs Dask: pip install 'simcore[cluster]'") from None
+
+    if workers is None:
+        with Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as client:
+            yield client
+        return
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=max(1, (threads or default_threads()) // workers),
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=logging.ERROR,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

@@ -1,0 +1,1 @@
+"""Answers and vectors as files. None is visible under its name until it is complete."""

@@ -1,0 +1,101 @@
+"""Where output goes, and the folder beside it that holds unfinished work."""
+
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import filelock
+
+_SAME_FORMAT = {"ndjson": "jsonl", "pq": "parquet"}
+
+
+@dataclass(frozen=True)
+class Destination:
+    format: str
+    # The file to write: a scratch file, or a pipe or device. None is standard output.
+    path: Path | None
+    # Where a job may keep its finished blocks. A stream cannot be resumed, and has none.
+    checkpoints: Path | None = None
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        if self.path is None:
+            yield sys.stdout.buffer
+        else:
+            with self.path.open("wb") as file:
+                yield file
+
+
+@contextmanager
+def destination(
+    output: Path | None, formats: Sequence[str], inputs: Sequence[str | None] = ()
+) -> Iterator[Destination]:
+    """Claim `output`, and move the finished file there if the block succeeds.
+
+    Enter it before the work, so that a bad name or folder is reported at once. A stream that has
+    no ending gets the first of `formats`.
+    """
+    if output is None or str(output) == "-":
+        yield Destination(formats[0], None)
+        return
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder; name a file")
+    # Renaming over a pipe or /dev/null would destroy it, and /dev/stdout belongs to the shell.
+    is_stream = output.exists() and (not output.is_file() or output.is_relative_to("/dev/fd"))
+    is_stream = is_stream or output == Path("/dev/stdout")
+    ending = output.suffix.lower().removeprefix(".") or (formats[0] if is_stream else "")
+    ending = _SAME_FORMAT.get(ending, ending)
+    if ending not in formats:
+        raise ValueError(f"{output}: the name must end in .{', .'.join(formats)}")
+    target = output.resolve()
+    for source in filter(None, inputs):
+        if target == Path(source).resolve():
+            raise ValueError(f"{output} is also the input; choose another name for the output")
+
+    try:
+        if is_stream:
+            yield Destination(ending, output)
+            return
+        with _workspace(target, output) as folder:
+            scratch = folder / "output.part"
+            try:
+                yield Destination(ending, scratch, folder / "blocks")
+                if target.exists():
+                    shutil.copymode(target, scratch)
+                scratch.replace(target)
+                shutil.rmtree(folder / "blocks", ignore_errors=True)
+            finally:
+                scratch.unlink(missing_ok=True)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        cause = f"{os.strerror(error.errno)}; it was not written. Make room and run again"
+        raise OSError(error.errno, cause, str(output)) from error
+
+
+@contextmanager
+def _workspace(target: Path, shown: Path) -> Iterator[Path]:
+    """A folder with a fixed name, so that the next run finds and reuses what a kill left."""
+    folder = target.with_name(f".{target.name}.unfinished")
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(shown.parent)) from None
+    lock = filelock.FileLock(folder / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(f"another run is writing {shown}") from None
+    try:
+        yield folder
+    finally:
+        lock.release()
+        with suppress(OSError):
+            if not any(folder.glob("blocks/*")):
+                shutil.rmtree(folder)
