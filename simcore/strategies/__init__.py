@@ -1,0 +1,7 @@
+"""Interchangeable ways to do the three jobs, each named by a spec."""
+
+from simcore.strategies.base import Search, Strategy
+from simcore.strategies.specs import expand, parse, registry
+from simcore.strategies.tiled import TiledStrategy
+
+__all__ = ["Search", "Strategy", "TiledStrategy", "expand", "parse", "registry"]

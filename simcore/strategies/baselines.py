@@ -1,0 +1,79 @@
+"""The first rungs of the ladder. They are here to be compared with, and are never tuned."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from simcore import memory
+from simcore.strategies.base import Search
+from simcore.strategies.copies import first_copies
+from simcore.strategies.tiled import TiledStrategy
+from simcore.vectors import Floats
+
+
+def cosine(a: np.ndarray, b: np.ndarray) -> float:
+    norms = np.linalg.norm(a) * np.linalg.norm(b)
+    return float(np.dot(a, b) / norms) if norms else 0.0
+
+
+@dataclass(frozen=True)
+class Loops(TiledStrategy):
+    """A Python double loop: one dot product and two norms for each ordered pair."""
+
+    name: ClassVar[str] = "loops"
+    triangular: ClassVar[bool] = False
+
+    def tile(self, search: Search, rows: slice, columns: slice) -> Floats:
+        queries = search.query_rows.values(rows).astype(np.float64)
+        corpus = search.corpus_rows.values(columns).astype(np.float64)
+        return np.array([[cosine(a, b) for b in corpus] for a in queries], np.float32)
+
+    @classmethod
+    def sweep(cls, job: str, n: int) -> list[str]:
+        return [cls.name] if n <= 1000 else []
+
+
+@dataclass(frozen=True)
+class Half(Loops):
+    """The double loop over n(n-1)/2 pairs, mirrored."""
+
+    name: ClassVar[str] = "half"
+    triangular: ClassVar[bool] = True
+
+    def tile(self, search: Search, rows: slice, columns: slice) -> Floats:
+        if not search.symmetric or rows != columns:
+            return super().tile(search, rows, columns)
+        vectors = search.corpus_rows.values(rows).astype(np.float64)
+        scores = np.zeros((len(vectors), len(vectors)), np.float32)
+        for i, a in enumerate(vectors):
+            for j in range(i + 1, len(vectors)):
+                scores[i, j] = scores[j, i] = cosine(a, vectors[j])
+        return scores
+
+
+@dataclass(frozen=True)
+class Matmul(TiledStrategy):
+    """One `A @ A.T`, divided by the outer product of the norms."""
+
+    name: ClassVar[str] = "matmul"
+
+    def tile_shape(self, search: Search) -> tuple[int, int]:
+        return search.shape
+
+    def tile(self, search: Search, rows: slice, columns: slice) -> Floats:
+        queries, corpus = search.query_rows, search.corpus_rows
+        what = f"matmul on {len(queries):,} by {len(corpus):,} rows"
+        memory.require(9 * len(queries) * len(corpus), search.memory, what, "use strategy='auto'")
+        scores = queries.values() @ corpus.values().T
+        scores *= np.outer(queries.inverse_norms, corpus.inverse_norms)
+        # BLAS rounds by position, and identical rows must tie.
+        if (first := first_copies(corpus, search.workers)) is not None:
+            if search.symmetric:
+                return scores[np.ix_(first, first)]
+            return scores.take(first, axis=1)
+        return scores
+
+    @classmethod
+    def sweep(cls, job: str, n: int) -> list[str]:
+        return [cls.name] if n <= 20_000 else []

@@ -1,0 +1,58 @@
+"""A neighbor as one int64, so that plain sorting ranks by score and then by lowest id.
+
+The high half is the negated score, with its bits arranged to sort as an integer; the low half
+is the id. The best key is the smallest. Kernels use the same form.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.strategies.base import Ranked
+from simcore.vectors import Floats, Ints
+
+Keys = NDArray[np.int64]
+
+EMPTY = 0x7F80_0000_FFFF_FFFF
+"""Id -1 with a score of minus infinity."""
+
+
+def pack(ids: Ints, scores: Floats) -> Keys:
+    bits = _swap_order((np.float32(0) - scores).view(np.int32))
+    return (bits.astype(np.int64) << 32) | (ids.astype(np.int64, copy=False) & 0xFFFF_FFFF)
+
+
+def scores_of(keys: Keys) -> Floats:
+    return np.float32(0) - _swap_order((keys >> 32).astype(np.int32)).view(np.float32)
+
+
+def ids_of(keys: Keys) -> NDArray[np.int32]:
+    return keys.astype(np.int32)
+
+
+def unpack(keys: Keys) -> Ranked:
+    return ids_of(keys), scores_of(keys)
+
+
+def empty(rows: int, k: int) -> Keys:
+    return np.full((rows, k), EMPTY, np.int64)
+
+
+def best(k: int, *lists: Keys) -> Keys:
+    """The k best of each row, from lists that share no key."""
+    keys = np.concatenate(lists, axis=1)
+    if keys.shape[1] > k + 256:
+        keys.partition(k - 1, axis=1)
+        keys = keys[:, :k]
+    keys.sort(axis=1)
+    return keys[:, :k]
+
+
+def without_self(keys: Keys, own_ids: Ints) -> Keys:
+    """Drop each row's own id from its list, or else the list's last entry."""
+    drop = ids_of(keys) == own_ids[:, None]
+    drop[:, -1] |= ~drop.any(axis=1)
+    return keys[~drop].reshape(len(keys), -1)
+
+
+def _swap_order(bits: NDArray[np.int32]) -> NDArray[np.int32]:
+    return bits ^ ((bits >> 31) & 0x7FFF_FFFF)
