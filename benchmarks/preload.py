@@ -1,0 +1,41 @@
+"""Work that asv's fork server does once, so that hundreds of cases need not each repeat it.
+
+Nothing here may run OpenMP, whose threads do not survive a fork.
+"""
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import sys
+
+import simcore
+from simcore import strategies
+from simcore.corpus.synthetic import synthetic
+
+from .profiles import PROFILE, STRATEGIES
+from .workloads import WARM_UP_ROWS
+
+# asv puts no time limit on imports, and this runs the code that is under test.
+LIMIT_SECONDS = 900
+
+
+def _preload():
+    strategies.registry()
+    rows = synthetic(WARM_UP_ROWS)
+    for spec, (tier, jobs) in STRATEGIES.items():
+        for job in {"top-k", "pairs"} & set(jobs) if tier == "tuned" else ():
+            # Compiles or loads the kernels. A fault is for the benchmark that meets it to report.
+            with contextlib.suppress(Exception):
+                getattr(simcore, job.replace("-", "_"))(rows, strategy=spec)
+    if "text" in PROFILE.sizes:
+        with contextlib.suppress(ImportError):
+            importlib.import_module("sentence_transformers")
+    # Or each collection in a child would copy the pages of all these objects.
+    gc.freeze()
+
+
+if sys.platform == "linux" and "run_server" in sys.argv:
+    faulthandler.dump_traceback_later(LIMIT_SECONDS, exit=True, file=sys.__stderr__)
+    _preload()
+    faulthandler.cancel_dump_traceback_later()

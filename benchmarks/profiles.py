@@ -1,0 +1,106 @@
+"""What runs at which size. SIMCORE_PROFILE chooses the profile."""
+
+import os
+from dataclasses import dataclass
+
+ALL_JOBS, SEARCHES, TOP_K = ("matrix", "top-k", "pairs"), ("top-k", "pairs"), ("top-k",)
+
+# Spec: (its tier in the profiles below, its jobs). A strategy joins the suites by one line here.
+STRATEGIES = {
+    "loops": ("python", ALL_JOBS),
+    "half": ("python", ALL_JOBS),
+    "matmul": ("blas", ALL_JOBS),
+    "chunked": ("blas", ALL_JOBS),
+    "simd": ("tuned", SEARCHES),
+    "auto": ("tuned", ALL_JOBS),
+    "auto:recall=0.95": ("tuned", SEARCHES),
+    "lsh": ("tuned", SEARCHES),
+    "buckets": ("tuned", SEARCHES),
+    "cells": ("tuned", SEARCHES),
+    "torch": ("extra", ALL_JOBS),
+    "faiss-flat": ("extra", SEARCHES),
+    "faiss-lsh": ("extra", TOP_K),
+    "faiss-ivfpq": ("extra", TOP_K),
+    "faiss-hnsw": ("extra", TOP_K),
+    "sklearn": ("extra", ALL_JOBS),
+    "sentence-transformers": ("extra", ALL_JOBS),
+    "usearch": ("extra", TOP_K),
+    "pynndescent": ("slow start", TOP_K),
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Corpus sizes for each tier of strategies and each suite. What is left out does not run."""
+
+    sizes: dict[str, tuple[int, ...]]
+    largest_matrix: int
+    nbits: tuple[int, ...]
+    # Every nth entry of the lists of hashing variants.
+    variant_step: int = 1
+    timeout: int = 300
+
+
+EVERY_NBITS = tuple(2**power for power in range(1, 12))
+PROFILES = {
+    # For checking that the suites work: everything that starts quickly, once, at a small size.
+    "smoke": Profile(
+        sizes={"python": (20,), "text loops": (2,), "text": (2,)}
+        | dict.fromkeys(("blas", "tuned", "extra", "nbits", "variants", "shapes"), (300,)),
+        largest_matrix=300,
+        nbits=(2, 2048),
+        variant_step=4,
+    ),
+    "ci": Profile(
+        sizes={
+            "python": (50,),
+            "blas": (2_000,),
+            "tuned": (10_000,),
+            "nbits": (3_000,),
+            "variants": (3_000,),
+            "shapes": (3_000,),
+        },
+        largest_matrix=3_000,
+        nbits=(8, 2048),
+        variant_step=4,
+    ),
+    "default": Profile(
+        sizes={
+            "python": (30, 100),
+            "blas": (100, 1_000, 10_000),
+            "tuned": (100, 1_000, 10_000, 50_000),
+            "extra": (1_000, 10_000),
+            "nbits": (1_000, 10_000),
+            "variants": (10_000,),
+            "shapes": (4_000,),
+            "shapes baseline": (4_000,),
+            "text loops": (4, 8),
+            "text": (4, 8, 64),
+        },
+        largest_matrix=10_000,
+        nbits=EVERY_NBITS,
+    ),
+    "large": Profile(
+        sizes={
+            "python": (100, 1_000),
+            "blas": (100, 1_000, 10_000, 30_000),
+            "tuned": (100, 1_000, 10_000, 100_000, 1_000_000),
+            "extra": (1_000, 10_000, 100_000),
+            "slow start": (10_000, 100_000),
+            "nbits": (1_000, 10_000, 100_000),
+            "variants": (10_000, 100_000),
+            "shapes": (4_000, 30_000),
+            "shapes baseline": (4_000, 30_000),
+            "text loops": (8, 32),
+            "text": (8, 32, 1_000),
+        },
+        largest_matrix=30_000,
+        nbits=EVERY_NBITS,
+        timeout=7200,
+    ),
+}
+
+_name = os.environ.get("SIMCORE_PROFILE") or "default"
+if _name not in PROFILES:
+    raise ValueError(f"SIMCORE_PROFILE is {_name!r}; choose from {', '.join(PROFILES)}")
+PROFILE = PROFILES[_name]
