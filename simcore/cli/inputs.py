@@ -13,7 +13,6 @@ from simcore.corpus.records import DEFAULT_MODEL, Optionally, ReadOptions
 Data = Annotated[
     str,
     Parameter(
-        allow_leading_hyphen=True,
         help="A file or folder of texts or vectors, - for standard input, docstrings or synthetic.",
     ),
 ]
@@ -77,18 +76,16 @@ class Queries:
         As --format, for the queries.
     """
 
-    queries: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    queries: str | None = None
     query_column: str | None = None
     query_id_column: str | None = None
     query_format: str | None = None
 
-    def read(self, data: str, reading: ReadOptions, keep_empty: bool) -> Corpus | None:
+    def read(self, reading: ReadOptions, keep_empty: bool) -> Corpus | None:
         if self.queries is None:
             if self.query_column or self.query_id_column or self.query_format:
                 raise ValueError("the --query-* options need --queries FILE")
             return None
-        if self.queries == data == "-":
-            raise ValueError("only one of DATA and --queries can be standard input")
         column, id_column, sheet = (
             name and Optionally(name) for name in (reading.column, reading.id_column, reading.sheet)
         )

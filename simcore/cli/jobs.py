@@ -11,7 +11,6 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 import simcore
-from simcore.cli.cluster import executor
 from simcore.cli.inputs import (
     EMBEDDING,
     NO_QUERIES,
@@ -25,6 +24,7 @@ from simcore.cli.inputs import (
     read_corpus,
 )
 from simcore.cli.main import say
+from simcore.corpus.cluster import executor
 from simcore.corpus.loading import Corpus
 from simcore.corpus.records import ReadOptions
 from simcore.memory import parse_size
@@ -41,7 +41,6 @@ Output = Annotated[
     Path | None,
     Parameter(
         alias="-o",
-        allow_leading_hyphen=True,
         help="A .csv, .jsonl, .parquet or .npz file. By default, CSV on standard output.",
     ),
 ]
@@ -208,8 +207,10 @@ class _Job:
             raise ImportError(missing)
         if self.searching.memory is not None:
             parse_size(self.searching.memory)
+        if self.queries.queries == self.data == "-":
+            raise ValueError("only one of DATA and --queries can be standard input")
         corpus = read_corpus(self.data, self.reading, keep_empty)
-        return corpus, self.queries.read(self.data, self.reading, keep_empty)
+        return corpus, self.queries.read(self.reading, keep_empty)
 
     def embed(self, corpus: Corpus, asked: Corpus | None) -> tuple[Corpus, Corpus | None]:
         settings = (self.searching.threads, self.searching.progress)

@@ -95,7 +95,9 @@ class _Delimited(Grid):
                 pyarrow.csv.ReadOptions(
                     skip_rows=self.first_line - 1, column_names=names, block_size=1 << 23
                 ),
-                pyarrow.csv.ParseOptions(self._delimiter, quote, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._delimiter, quote_char=quote, newlines_in_values=True
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(wanted, pa.float64()),
                     include_columns=wanted,

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,11 +23,12 @@ def read_workbook(source: Source) -> Records:
 
 
 def _choose_sheet(book: CalamineWorkbook, source: Source) -> CalamineSheet:
+    open_sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
     if (named := find(book.sheet_names, source.options.sheet, "sheet")) is not None:
-        return book.get_sheet_by_index(named)
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
+        return open_sheet(book.sheet_names[named])
+    sheets = [sheet for sheet in map(open_sheet, book.sheet_names) if sheet.height]
     if len(sheets) < 2:
-        return sheets[0] if sheets else book.get_sheet_by_index(0)
+        return sheets[0] if sheets else open_sheet(book.sheet_names[0])
 
     wanted = plain(source.options.column or DEFAULT_COLUMN)
     fitting = [

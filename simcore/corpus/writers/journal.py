@@ -21,7 +21,6 @@ from simcore.answers import Neighbors, Pairs
 from simcore.corpus.readers.shards import in_blocks
 from simcore.corpus.writers.answers import as_batch
 from simcore.corpus.writers.tables import SLICE_VALUES, Batch, parquet_writer
-from simcore.files import atomic
 
 
 def resumable(
@@ -52,8 +51,7 @@ def resumable(
     for answer in search(start):
         batch = as_batch(answer)
         if folder is not None and start < answer.rows.stop < total:
-            folder.mkdir(exist_ok=True)
-            _keep(batch, folder / f"{job()}-{start}-{answer.rows.stop}.parquet")
+            _keep(batch, folder, f"{job()}-{start}-{answer.rows.stop}")
         start = answer.rows.stop
         yield batch
         # Let go of this block before the next is computed.
@@ -70,28 +68,41 @@ def _fingerprint(inputs: Sequence[Any], options: object) -> str:
     return digest.hexdigest()
 
 
-def _keep(batch: Batch, path: Path) -> None:
-    table = pa.table(dict(batch))
-    with atomic(path) as scratch, parquet_writer(scratch, table.schema) as writer:
-        writer.write_table(table, SLICE_VALUES)
+def _keep(batch: Batch, folder: Path, name: str) -> None:
+    """The file gets its name, which ends in its checksum, only once it is whole."""
+    folder.mkdir(exist_ok=True)
+    table, scratch = pa.table(dict(batch)), folder.with_name("block.part")
+    try:
+        with parquet_writer(scratch, table.schema) as writer:
+            writer.write_table(table, SLICE_VALUES)
+        scratch.replace(folder / f"{name}-{_checksum(scratch)}.parquet")
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _checksum(path: Path) -> str:
+    digest = xxhash.xxh3_64()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 22):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _replay(block: Path) -> Iterator[Batch]:
-    with pq.ParquetFile(block, page_checksum_verification=True) as file:
+    with pq.ParquetFile(block) as file:
         for part in file.iter_batches(SLICE_VALUES):
             yield {name: part[name].to_numpy() for name in part.column_names}
 
 
 def _finished(folder: Path, job: str) -> tuple[list[Path], int]:
     """The unbroken run of undamaged blocks from row 0, and the row at which it ends."""
-    by_start = {int(path.stem.split("-")[1]): path for path in folder.glob(f"{job}-*.parquet")}
+    intact = {}
+    for path in folder.glob(f"{job}-*-*-*.parquet"):
+        _, first, stop, checksum = path.stem.split("-")
+        if checksum == _checksum(path):
+            intact[int(first)] = (path, int(stop))
     blocks, start = [], 0
-    while start in by_start:
-        try:
-            for _ in _replay(by_start[start]):
-                pass
-        except (OSError, ValueError):
-            break
-        blocks.append(by_start[start])
-        start = int(blocks[-1].stem.split("-")[2])
+    while start in intact:
+        block, start = intact[start]
+        blocks.append(block)
     return blocks, start

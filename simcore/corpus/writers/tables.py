@@ -135,7 +135,6 @@ def parquet_writer(file: Any, schema: pa.Schema) -> pq.ParquetWriter:
         use_dictionary=[field.name for field in schema if pa.types.is_large_string(field.type)],
         column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
         write_statistics=integers,
-        write_page_checksum=True,
     )
 
 

@@ -18,6 +18,7 @@ def executor(scheduler: str | None, workers: int | None, threads: int | None) ->
     if scheduler is not None and workers is not None:
         raise ValueError("--scheduler joins a cluster and --workers starts one; pass only one")
     try:
+        import dask
         from distributed import Client, LocalCluster
     except ImportError:
         raise ImportError("a cluster needs Dask: pip install 'simcore[cluster]'") from None
@@ -26,12 +27,16 @@ def executor(scheduler: str | None, workers: int | None, threads: int | None) ->
         with Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as client:
             yield client
         return
+    # Dask runs a web server even without its dashboard. This leaves it no pages and no fixed port.
+    no_pages = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
     with (
+        dask.config.set(no_pages),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=max(1, (threads or default_threads()) // workers),
             host="127.0.0.1",
             dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.ERROR,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,

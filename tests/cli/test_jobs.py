@@ -1,0 +1,210 @@
+import os
+import stat
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import simcore
+from simcore.corpus import load
+from simcore.corpus.synthetic import synthetic
+from simcore.corpus.writers import tables
+
+pytestmark = pytest.mark.usefixtures("word_counts")
+
+X = synthetic(60, 16)
+TEXTS = ["reset my pin", "", "Reset my PIN", 'a "new",\ncard é', "reset my pin now", "other"]
+
+
+@pytest.fixture
+def run(simcore_command):
+    np.save("x.npy", X)
+    np.save("q.npy", X[:7])
+    pd.DataFrame({"key": list("abcdef"), "text": TEXTS}).to_csv("t.csv", index=False)
+    return simcore_command
+
+
+@pytest.mark.parametrize(
+    ("line", "answer"),
+    [
+        ("top-k x.npy", lambda: simcore.top_k(X)),
+        (
+            "top-k x.npy -k 3 --queries q.npy --threads 1",
+            lambda: simcore.top_k(X, 3, queries=X[:7]),
+        ),
+        ("top-k q.npy -k 99 -s chunked", lambda: simcore.top_k(X[:7], 99)),
+        ("pairs x.npy --threshold 0.6 --memory 1GB", lambda: simcore.pairs(X, 0.6)),
+        ("pairs x.npy -t -0.2 --queries q.npy", lambda: simcore.pairs(X, -0.2, queries=X[:7])),
+    ],
+)
+def test_the_command_gives_the_librarys_answer(run, line, answer):
+    pd.testing.assert_frame_equal(
+        run(line).table, answer().to_frame(), check_dtype=False, atol=1e-5
+    )
+
+
+def test_recall_says_what_it_chose(run):
+    result = run("top-k x.npy --recall 0.9")
+    assert len(result.table) == 600
+    assert "estimated recall" in result.err
+
+
+def test_an_empty_text_keeps_its_number_and_matches_nothing(run):
+    result = run("pairs t.csv --threshold -1 --id-column key")
+    found = result.table
+    assert set(found.left) | set(found.right) == {0, 2, 3, 4, 5}
+    assert found.iloc[0].tolist() == [0, 2, 1.0, "a", "c", TEXTS[0], TEXTS[2]]
+    assert list(found.right_text) == [TEXTS[row] for row in found.right]
+    assert "1 of 6 records have no text" in result.err
+    neighbors = run("top-k t.csv").table
+    assert len(neighbors) == 5 * 4
+    assert 1 not in {*neighbors.row, *neighbors.neighbor}
+
+
+def test_queries_take_the_same_column_only_if_they_have_it(run):
+    Path("q.txt").write_text("other\n")
+    Path("q.csv").write_text("text,note\nother,reset my pin\n")
+    for options, neighbor in [("q.txt", 5), ("q.csv", 5), ("q.csv --query-column note", 0)]:
+        found = run(f"top-k t.csv -k 1 --column text --id-column key --queries {options}").table
+        assert (found.row[0], found.neighbor[0]) == (0, neighbor)
+        assert list(found)[4:] == ["neighbor_id", "row_text", "neighbor_text"]
+
+
+@pytest.mark.parametrize("job", ["top-k t.csv -k 2", "pairs t.csv -t 0", "pairs t.csv --groups"])
+def test_every_output_format_holds_the_same_answer(run, monkeypatch, job):
+    expected = run(f"{job} --id-column key").table
+    monkeypatch.setattr(tables, "SLICE_VALUES", 10)
+    readers = {
+        "a.csv": pd.read_csv,
+        "a.jsonl": lambda name: pd.read_json(name, lines=True),
+        "a.PARQUET": pd.read_parquet,
+    }
+    for name, read in readers.items():
+        assert run(f"{job} --id-column key -o {name}").out == ""
+        pd.testing.assert_frame_equal(read(name), expected, check_dtype=False)
+
+    run(f"{job} --id-column key -o a.npz")
+    with np.load("a.npz") as arrays:
+        assert arrays["texts"].tolist() == TEXTS
+        for name in expected.select_dtypes("number"):
+            np.testing.assert_allclose(arrays[name], expected[name], atol=1e-6)
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize("ending", tables.TABLE_FORMATS)
+def test_an_empty_answer_is_a_valid_file(run, ending):
+    np.save("apart.npy", np.eye(3))
+    assert run(f"pairs apart.npy -o a.{ending}").status == 0
+    count = {
+        "csv": lambda name: len(pd.read_csv(name).score),
+        "jsonl": lambda name: len(Path(name).read_text()),
+        "parquet": lambda name: len(pd.read_parquet(name).score),
+        "npz": lambda name: len(np.load(name)["score"]),
+    }
+    assert count[ending](f"a.{ending}") == 0
+
+
+def test_formulas_stay_text_in_csv_only(run):
+    texts = ["=1+1", "+49 30", "-cmd", "@SUM(A1)", "-5", "a = b"]
+    pd.DataFrame({"key": texts, "text": texts}).to_csv("f.csv", index=False)
+    found = run("top-k f.csv -k 1 --id-column key").table
+    disarmed = ["'=1+1", "'+49 30", "'-cmd", "'@SUM(A1)", "-5", "a = b"]
+    assert list(found.row_text) == list(found.row_id) == disarmed
+    run("top-k f.csv -k 1 -o a.parquet")
+    assert list(pd.read_parquet("a.parquet").row_text) == texts
+
+
+def test_groups_follow_chains_of_pairs_largest_first(run):
+    degrees = np.radians([100, 0, 200, 20, 101, 40])
+    np.save("arc.npy", np.c_[np.cos(degrees), np.sin(degrees)])
+    found = run("pairs arc.npy --groups").table
+    assert found.values.tolist() == [[0, 3, 1], [0, 3, 3], [0, 3, 5], [1, 2, 0], [1, 2, 4]]
+
+
+def test_matrix(run):
+    for name, read in {"m.npy": np.load, "m.csv": pd.read_csv}.items():
+        assert run(f"matrix x.npy --queries q.npy -o {name}").status == 0
+        scores = np.asarray(read(name))[:, -60:]
+        np.testing.assert_allclose(scores, simcore.matrix(X, queries=X[:7]), atol=1e-6)
+    run("matrix t.csv -o m.npy")
+    assert np.load("m.npy").diagonal().tolist() == [1, 0, 1, 1, 1, 1]
+
+
+def test_a_heat_map_shows_text_as_it_is(run):
+    Path("d.txt").write_text("costs $5 or $\\bad{\n<script>\n")
+    assert run("matrix d.txt -o m.svg").status == 0
+    picture = Path("m.svg").read_text()
+    assert "costs $5" in picture
+    assert "<script>" not in picture
+
+
+@pytest.mark.filterwarnings("ignore:.*reading the column")
+@pytest.mark.parametrize("ending", ["npy", "npz", "parquet", "jsonl"])
+def test_embeddings_can_be_read_back(run, ending):
+    assert run(f"embed t.csv -o e.{ending}").status == 0
+    corpus = load(f"e.{ending}")
+    assert corpus.vectors.sum(axis=1).tolist() == [3, 0, 3, 4, 4, 1]
+    assert corpus.texts == (None if ending == "npy" else TEXTS)
+
+
+def test_a_folder_of_shards_gives_the_answer_of_one_file(run):
+    Path("parts").mkdir()
+    for number, part in enumerate(np.split(X, 3)):
+        pd.DataFrame({"embedding": list(part)}).to_parquet(f"parts/{number}.parquet")
+    pd.testing.assert_frame_equal(run("top-k parts").table, run("top-k x.npy").table)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_written_to_and_not_replaced(run):
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        assert run("top-k q.npy -o pipe").status == 0
+        assert pipe.read() == run("top-k q.npy").out
+    assert Path("pipe").is_fifo()
+
+
+def test_replacing_a_file_keeps_its_links_and_its_privacy(run):
+    Path("private.csv").touch(0o600)
+    Path("link.csv").symlink_to("private.csv")
+    run("top-k x.npy -o link.csv")
+    assert Path("private.csv").read_text().startswith("row,rank")
+    assert stat.S_IMODE(Path("private.csv").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("pairs absent.csv", "absent.csv: No such file"),
+        ("pairs t.csv -o t.csv", "is also the input"),
+        ("pairs x.npy -o a.docx", "must end in .csv, .jsonl"),
+        ("pairs x.npy -o absent/a.csv", "absent: No such file"),
+        ("pairs x.npy -o .", "is a folder"),
+        ("pairs x.npy --threshold 90", "--threshold"),
+        ("pairs x.npy --threshold nan", "threshold"),
+        ("pairs x.npy --treshold 0.5", "--treshold"),
+        ("pairs --treshold 0.5 x.npy", "--treshold"),
+        ("pairs x.npy --groups --queries q.npy", "cannot go with --queries"),
+        ("pairs x.npy --query-column a", "need --queries"),
+        ("pairs - --queries -", "only one"),
+        ("pairs x.npy --queries wide.npy", "wide.npy: row 0 has 20 dimensions, but x.npy has 16"),
+        ("top-k x.npy -k 0", "-k"),
+        ("top-k x.npy --strategy nonesuch", "nonesuch"),
+        ("top-k x.npy --memory lots", "2GB"),
+        ("top-k x.npy --recall 95", "--recall"),
+        ("top-k x.npy --workers 2 --scheduler here", "only one"),
+        ("top-k", "DATA"),
+        ("matrix x.npy", "--output"),
+        ("matrix many.npy -o m.png", "heat map shows 1 to 2,000 rows"),
+        ("matrix many.npy -o m.npy", "but the disk has"),
+        ("embed x.npy -o e.npy", "holds vectors already"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing_behind(run, line, cause):
+    np.save("wide.npy", np.ones((2, 20)))
+    np.save("many.npy", np.ones((5_000_000 if "many" in line else 1, 1), bool))
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
