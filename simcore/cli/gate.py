@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import traceback
 from pathlib import Path
 from typing import Annotated
@@ -96,7 +97,8 @@ def gate(
         # Python would exit with 1, which here means a regression.
         traceback.print_exc()
         return MISTAKE
-    output.print_table(outcome, Console())
+    # In a log, a name must stay on one line to be searched for.
+    output.print_table(outcome, Console(width=None if sys.stdout.isatty() else 1000))
     for path, render in ((markdown, output.to_markdown), (json, output.to_json)):
         if path:
             with atomic(path) as scratch:
