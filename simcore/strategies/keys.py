@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from simcore.strategies.base import Ranked
 from simcore.vectors import Floats, Ints
+from simcore.workers import Workers, spans
 
 Keys = NDArray[np.int64]
 
@@ -29,8 +30,14 @@ def ids_of(keys: Keys) -> NDArray[np.int32]:
     return keys.astype(np.int32)
 
 
-def unpack(keys: Keys) -> Ranked:
-    return ids_of(keys), scores_of(keys)
+def unpack(keys: Keys, workers: Workers | None = None) -> Ranked:
+    ids, scores = np.empty(keys.shape, np.int64), np.empty(keys.shape, np.float32)
+
+    def split(chunk: slice) -> None:
+        ids[chunk], scores[chunk] = ids_of(keys[chunk]), scores_of(keys[chunk])
+
+    (workers or Workers()).map(split, spans(len(keys), 1 + (1 << 17) // keys.shape[1]))
+    return ids, scores
 
 
 def empty(rows: int, k: int) -> Keys:

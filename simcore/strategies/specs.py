@@ -17,6 +17,8 @@ _BUILT_IN = {
     "half": "baselines:Half",
     "matmul": "baselines:Matmul",
     "chunked": "chunked:Chunked",
+    "simd": "simd:Simd",
+    "cells": "cells:Cells",
 }
 
 

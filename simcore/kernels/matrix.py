@@ -1,0 +1,72 @@
+"""Every score of a block of rows, written straight to the matrix and to its mirror image."""
+
+import numpy as np
+
+from simcore.kernels.compiler import kernel
+from simcore.kernels.panels import (
+    COLUMNS,
+    ROWS,
+    Side,
+    Stage,
+    close_panels,
+    cosine_near_one,
+    source_row,
+    stage_member,
+    stage_terms,
+)
+from simcore.kernels.primitives import address, float_tile, lowest_bit, prefetch
+from simcore.kernels.tile import FLOATS
+
+
+@kernel()
+def fill_matrix(
+    queries: Side, corpus: Side, group: np.ndarray, mirror: bool, stage: Stage, out: np.ndarray
+) -> None:
+    """Fill out[start:stop, first:last]; with `mirror`, the part above the diagonal and its image."""
+    start, stop, first, last = group[0], group[1], group[2], group[3]
+    # A floor of 1 makes the tile point out the scores that need more care.
+    one = np.float32(1)
+    for row in range(first, last):
+        stage_member(corpus, FLOATS, row, one, stage, row - first)
+    panels = close_panels(stage, last - first)
+    visitors, visitor_terms = address(stage.visitors, 0), address(stage.visitor_terms, 0)
+    values, masks = stage.values, stage.masks
+
+    for top in range(start, stop, ROWS):
+        height = min(ROWS, stop - top)
+        for slot in range(ROWS):
+            row = top + min(slot, height - 1)
+            stage.visitors[slot] = source_row(queries, row)
+            stage_terms(queries, FLOATS, row, one, stage.visitor_terms, slot)
+        for panel in range(panels):
+            left = first + panel * COLUMNS
+            width = min(COLUMNS, last - left)
+            if mirror and left + width <= top:
+                continue
+            for slot in range(height):
+                prefetch(address(out, top + slot) + 4 * left, 4 * COLUMNS)
+            for column in range(width if mirror else 0):
+                prefetch(address(out, left + column) + 4 * (top + ROWS - 1), 1)
+            for ahead in range(top + ROWS + panel, min(top + 2 * ROWS, stop), panels):
+                prefetch(source_row(queries, ahead), min(2048, queries.source.strides[0]))
+            packed, terms = address(stage.panels, panel), address(stage.member_terms, panel)
+            words = len(stage.order)
+            busy = float_tile(
+                visitors, visitor_terms, packed, terms, words, address(values, 0), address(masks, 0)
+            )
+            for slot in range(height if busy else 0):
+                mask = masks[slot]
+                while mask:
+                    column = lowest_bit(mask)
+                    mask &= mask - 1
+                    values[slot, column] = cosine_near_one(
+                        queries, top + slot, corpus, left + column
+                    )
+            for slot in range(height):
+                line = out[top + slot, left:]
+                for column in range(width):
+                    line[column] = values[slot, column]
+            for column in range(width if mirror else 0):
+                line = out[left + column, top:]
+                for slot in range(height):
+                    line[slot] = values[slot, column]

@@ -1,0 +1,222 @@
+"""Vector operations that kernels call like functions. Every argument is an int64."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from simcore.kernels import tile
+from simcore.kernels.ir import F32, I1, I8, I32, I64, Emitter, Value, suffix, vector
+from simcore.kernels.isa import chosen
+
+KEY_LANES = 8
+"""A ranked list is a whole number of vectors of this many keys."""
+UNLOCKED = -(2**63)
+"""Slot 0 of a ranked list is its lock. Both states sort before any key, so it stays put."""
+
+ISA = chosen()
+
+
+def _primitive(returns: Any) -> Callable[[Callable[..., Value]], Any]:
+    def define(emit_body: Callable[..., Value]) -> Any:
+        def typer(typing_context: Any, *arguments: Any) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, values: Any) -> Value:
+                return emit_body(Emitter(builder), *values)
+
+            return returns(*[types.int64] * len(arguments)), generate
+
+        typer.__signature__ = inspect.signature(emit_body)  # type: ignore[attr-defined]
+        typer.__name__ = emit_body.__name__
+        return intrinsic(typer)
+
+    return define
+
+
+def _tile_primitive(emit_tile: Callable[..., Value]) -> Any:
+    def run(
+        emit: Emitter,
+        visitors: Value,
+        visitor_terms: Value,
+        panel: Value,
+        member_terms: Value,
+        words: Value,
+        values: Value,
+        masks: Value,
+    ) -> Value:
+        # A function of its own, so that the caller's variables do not crowd its registers.
+        arguments = [visitors, visitor_terms, panel, member_terms, words, values, masks]
+        module, name = emit.builder.module, f"simcore_{emit_tile.__name__}"
+        if name not in module.globals:
+            function = ir.Function(module, ir.FunctionType(I64, [I64] * len(arguments)), name)
+            function.linkage = "internal"
+            function.attributes.add("noinline")
+            body = Emitter(ir.IRBuilder(function.append_basic_block()))
+            body.builder.ret(emit_tile(body, ISA, tile.Operands(*function.args)))
+        return emit.builder.call(module.globals[name], arguments)
+
+    return _primitive(types.int64)(run)
+
+
+byte_tile = _tile_primitive(tile.emit_byte_tile)
+bit_tile = _tile_primitive(tile.emit_bit_tile)
+float_tile = _tile_primitive(tile.emit_float_tile)
+
+
+def _lane_sum(emit: Emitter, a: Value, b: Value, dim: Value, step: Callable[..., Value]) -> Value:
+    """Sum over two float rows in the order that `tile.float_order` describes."""
+    build, lanes = emit.builder, tile.FLOAT_LANES
+    floats = vector(F32, lanes)
+    total = emit.variable(F32(0))
+    length = tile.emit_float_segment(emit, dim)
+
+    def add(sums: Value, word: Value, load: Callable[[Value, Value], Value]) -> None:
+        offset = build.shl(word, I64(2))
+        build.store(step(build.load(sums), load(a, offset), load(b, offset)), sums)
+
+    with emit.loop(0, dim, length) as start:
+        stop = emit.minimum(build.add(start, length), dim)
+        whole = build.and_(stop, I64(-lanes))
+        sums = emit.variable(floats(None))
+        with emit.loop(start, whole, lanes) as word:
+            add(sums, word, lambda address, offset: emit.load(floats, address, offset))
+        with build.if_then(build.icmp_signed("<", whole, stop)):
+            left = emit.splat(build.trunc(build.sub(stop, whole), I32), lanes)
+            inside = build.icmp_signed("<", vector(I32, lanes)(list(range(lanes))), left)
+            name = f"llvm.masked.load.{suffix(floats)}.p0"
+
+            def load_inside(address: Value, offset: Value) -> Value:
+                pointer = emit.pointer(floats, address, offset)
+                return emit.call(name, floats, pointer, I32(4), inside, floats(None))
+
+            add(sums, whole, load_inside)
+        in_order = f"llvm.vector.reduce.fadd.{suffix(floats)}"
+        build.store(emit.call(in_order, F32, build.load(total), build.load(sums)), total)
+    return build.load(total)
+
+
+@_primitive(types.float32)
+def float_dot(emit: Emitter, a: Value, b: Value, dim: Value) -> Value:
+    return _lane_sum(emit, a, b, dim, lambda sums, x, y: emit.multiply_add(x, y, sums))
+
+
+@_primitive(types.float32)
+def unit_distance_squared(
+    emit: Emitter, a: Value, a_scale: Value, b: Value, b_scale: Value, dim: Value
+) -> Value:
+    """|a·scale - b·scale|², given the addresses of the rows and of their scales."""
+    build = emit.builder
+    scales = [emit.splat(emit.load(F32, scale), tile.FLOAT_LANES) for scale in (a_scale, b_scale)]
+
+    def step(sums: Value, x: Value, y: Value) -> Value:
+        gap = build.fsub(build.fmul(x, scales[0]), build.fmul(y, scales[1]))
+        return emit.multiply_add(gap, gap, sums)
+
+    return _lane_sum(emit, a, b, dim, step)
+
+
+@_primitive(types.int32)
+def shifted_byte_dot(emit: Emitter, visitor: Value, member: Value, size: Value) -> Value:
+    """The dot product of int8 rows, with `ISA.shift` added to the member's codes."""
+    build, width = emit.builder, 4 * ISA.lanes
+    ints, codes = vector(I32, ISA.lanes), vector(I8, width)
+    total = emit.variable(ints(None))
+    with emit.loop(0, size, width) as offset:
+        shifted = build.add(emit.load(codes, member, offset), codes([ISA.shift] * width))
+        own = emit.load(ints, visitor, offset)
+        build.store(ISA.dot_step(emit, build.load(total), build.bitcast(shifted, ints), own), total)
+    return emit.call(f"llvm.vector.reduce.add.{suffix(ints)}", I32, build.load(total))
+
+
+def _emit_holds(emit: Emitter, ranked: Value, size: Value, row: Value) -> Value:
+    build, keys = emit.builder, vector(I64, KEY_LANES)
+    wanted = emit.splat(build.trunc(row, I32), KEY_LANES)
+    found = emit.variable(I64(0))
+    with emit.loop(0, size, 8 * KEY_LANES) as offset:
+        ids = build.trunc(emit.load(keys, ranked, offset), vector(I32, KEY_LANES))
+        same = emit.bits(build.icmp_signed("==", ids, wanted))
+        not_the_lock = build.select(build.icmp_signed("==", offset, I64(0)), I64(-2), I64(-1))
+        build.store(build.or_(build.load(found), build.and_(same, not_the_lock)), found)
+    return build.icmp_unsigned("!=", build.load(found), I64(0))
+
+
+holds = _primitive(types.boolean)(_emit_holds)
+"""Whether a ranked list of `size` bytes names this row."""
+
+
+@_primitive(types.void)
+def insert_key(emit: Emitter, ranked: Value, size: Value, key: Value) -> Value:
+    """Put a key in its place in a ranked list, under the list's lock, unless its row is there."""
+    build, keys = emit.builder, vector(I64, KEY_LANES)
+    lock = emit.pointer(I64, ranked)
+    waiting, locked = build.append_basic_block(), build.append_basic_block()
+    build.branch(waiting)
+    build.position_at_end(waiting)
+    before = build.atomic_rmw("xchg", lock, I64(UNLOCKED + 1), "acquire")
+    build.cbranch(build.icmp_signed("==", before, I64(UNLOCKED)), locked, waiting)
+    build.position_at_end(locked)
+    with build.if_then(build.icmp_unsigned("==", _emit_holds(emit, ranked, size, key), I1(0))):
+        # Without branches: each slot keeps its key, takes the new one or takes its neighbor's.
+        new, previous = emit.splat(key, KEY_LANES), emit.variable(keys([UNLOCKED + 1] * KEY_LANES))
+        with emit.loop(0, size, 8 * KEY_LANES) as offset:
+            current = emit.load(keys, ranked, offset)
+            picks = list(range(KEY_LANES - 1, 2 * KEY_LANES - 1))
+            neighbors = emit.shuffle(build.load(previous), current, picks)
+            emit.store(emit.minimum(current, emit.maximum(neighbors, new)), ranked, offset)
+            build.store(current, previous)
+    build.store_atomic(I64(UNLOCKED), lock, "release", 8)
+
+
+@_primitive(types.int64)
+def take_ticket(emit: Emitter, counter: Value) -> Value:
+    """Add one to a shared counter, and return what it was."""
+    return emit.builder.atomic_rmw("add", emit.pointer(I64, counter), I64(1), "monotonic")
+
+
+@_primitive(types.void)
+def prefetch(emit: Emitter, address: Value, size: Value) -> Value:
+    with emit.loop(0, size, 64) as offset:
+        line = emit.pointer(I8, address, offset)
+        emit.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+
+
+@_primitive(types.int64)
+def lowest_bit(emit: Emitter, bits: Value) -> Value:
+    return emit.builder.cttz(bits, I1(1))
+
+
+def _swap_order(emit: Emitter, bits: Value) -> Value:
+    build = emit.builder
+    return build.xor(bits, build.and_(build.ashr(bits, I32(31)), I32(0x7FFF_FFFF)))
+
+
+@intrinsic
+def make_key(typing_context: Any, score: Any, row: Any) -> Any:
+    """See `simcore.strategies.keys` for the form."""
+
+    def generate(context: Any, build: Any, signature: Any, values: Any) -> Value:
+        bits = _swap_order(Emitter(build), build.bitcast(build.fsub(F32(0), values[0]), I32))
+        return build.or_(build.shl(build.zext(bits, I64), I64(32)), values[1])
+
+    return types.int64(types.float32, types.int64), generate
+
+
+@_primitive(types.float32)
+def key_score(emit: Emitter, key: Value) -> Value:
+    build = emit.builder
+    bits = _swap_order(emit, build.trunc(build.ashr(key, I64(32)), I32))
+    return build.fsub(F32(0), build.bitcast(bits, F32))
+
+
+@intrinsic
+def address(typing_context: Any, array: Any, index: Any) -> Any:
+    """Where `array[index]` starts."""
+
+    def generate(context: Any, build: Any, signature: Any, values: Any) -> Value:
+        fields = context.make_array(array)(context, build, values[0])
+        stride = build.extract_value(fields.strides, 0)
+        return build.add(build.ptrtoint(fields.data, I64), build.mul(values[1], stride))
+
+    return types.int64(array, types.int64), generate

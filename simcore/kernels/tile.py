@@ -1,0 +1,186 @@
+"""The register tile: a few visitor rows against one packed panel of member rows.
+
+Rows are lists of 32-bit words, each holding four int8 codes, 32 sign bits or one float. A panel
+holds word 0 of every member, then word 1, and so on, so one step of the loop loads a few
+registers of members and broadcasts one word of each visitor.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simcore.kernels.ir import F32, I32, I64, Emitter, Value, suffix, vector
+from simcore.kernels.isa import InstructionSet
+from simcore.vectors import NEAR_ONE
+
+BYTES, BITS, FLOATS = range(3)
+"""What a word holds."""
+
+SCALE, TAIL, OFFSET, CODE_SUM, FLOOR = range(5)
+"""A row's terms. The first four are kept with its codes; the floor is the value it needs."""
+TERMS = 5
+
+FLOAT_LANES = 16
+
+
+class Operands(NamedTuple):
+    """Addresses, but for the count of words."""
+
+    visitors: Value  # an address a row
+    visitor_terms: Value  # [term, row]
+    panel: Value  # [word, column]
+    member_terms: Value  # [term, column]
+    words: Value
+    values: Value  # out: [row, column]
+    masks: Value  # out: for each row, a bit for each column that reaches either floor
+
+
+def float_segment(dim: int) -> int:
+    return max(512, (dim + 127) // 128 * 16)
+
+
+def emit_float_segment(emit: Emitter, dim: Value) -> Value:
+    rounded = emit.builder.shl(emit.builder.lshr(emit.builder.add(dim, I64(127)), I64(7)), I64(4))
+    return emit.maximum(I64(512), rounded)
+
+
+def float_order(dim: int) -> np.ndarray:
+    """The order in which a float panel holds its words.
+
+    A dot product of two rows is summed in 16 lanes, a segment at a time. The tile adds the same
+    numbers in the same order, lane after lane, so both give a pair the very same score; and
+    short sums keep wide rows accurate.
+    """
+    words = np.arange(dim)
+    return np.lexsort((words % FLOAT_LANES, words // float_segment(dim))).astype(np.int32)
+
+
+class _Tile:
+    def __init__(self, emit: Emitter, isa: InstructionSet, operands: Operands) -> None:
+        self.emit, self.build, self.isa, self.operands = emit, emit.builder, isa, operands
+        self.ints, self.floats = vector(I32, isa.lanes), vector(F32, isa.lanes)
+        self.places = [(row, part) for row in range(isa.rows) for part in range(isa.registers)]
+        self.visitors = [emit.load(I64, operands.visitors, 8 * row) for row in range(isa.rows)]
+        self.panel = emit.variable(operands.panel)
+
+    def accumulate(
+        self, initial: Callable[[int], Value], step: Callable[..., Value], *words: Any
+    ) -> dict[tuple[int, int], Value]:
+        """Run `step` over a range of words, with every accumulator in a register."""
+        emit, build, isa = self.emit, self.build, self.isa
+        starts = [initial(row) for row in range(isa.rows)]
+        kind = starts[0].type
+        totals = {(row, part): emit.variable(starts[row]) for row, part in self.places}
+        with emit.loop(*words) as word:
+            panel = build.load(self.panel)
+            members = [emit.load(kind, panel, 4 * isa.lanes * p) for p in range(isa.registers)]
+            for row, address in enumerate(self.visitors):
+                own = emit.splat(
+                    emit.load(kind.element, address, build.shl(word, I64(2))), isa.lanes
+                )
+                for part, member in enumerate(members):
+                    total = totals[row, part]
+                    build.store(step(emit, build.load(total), member, own), total)
+            build.store(build.add(panel, I64(4 * isa.columns)), self.panel)
+        return {place: build.load(total) for place, total in totals.items()}
+
+    def visitor_term(self, term: int, row: int) -> Value:
+        value = self.emit.load(F32, self.operands.visitor_terms, 4 * (term * self.isa.rows + row))
+        return self.emit.splat(value, self.isa.lanes)
+
+    def member_term(self, term: int, part: int) -> Value:
+        return self.emit.load(self.floats, self.operands.member_terms, self.offset(term, part))
+
+    def offset(self, row: int, part: int) -> int:
+        return 4 * (row * self.isa.columns + part * self.isa.lanes)
+
+    def constant(self, value: float) -> Value:
+        return self.floats([value] * self.isa.lanes)
+
+    def finish(self, value_at: Callable[[int, int], Value]) -> Value:
+        """Store each value and compare it with both floors; return a bit for each row that has one."""
+        emit, build, isa = self.emit, self.build, self.isa
+        busy_rows = I64(0)
+        for row in range(isa.rows):
+            mask = I64(0)
+            for part in range(isa.registers):
+                value = value_at(row, part)
+                own, other = self.visitor_term(FLOOR, row), self.member_term(FLOOR, part)
+                # A column past the last member has a NaN floor, which nothing reaches.
+                floor = build.select(build.fcmp_ordered("<", own, other), own, other)
+                emit.store(value, self.operands.values, self.offset(row, part))
+                reached = emit.bits(build.fcmp_ordered(">=", value, floor))
+                mask = build.or_(mask, build.shl(reached, I64(part * isa.lanes)))
+            emit.store(mask, self.operands.masks, 8 * row)
+            busy = build.zext(build.icmp_unsigned("!=", mask, I64(0)), I64)
+            busy_rows = build.or_(busy_rows, build.shl(busy, I64(row)))
+        return busy_rows
+
+
+def emit_byte_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Value:
+    """Values are upper bounds on the cosine: dot·scale·scale + tail·tail + offset + offset."""
+    tile, build = _Tile(emit, isa, operands), emit.builder
+
+    def undo_shift(row: int) -> Value:
+        code_sum = build.fptosi(tile.visitor_term(CODE_SUM, row), tile.ints)
+        return build.mul(code_sum, tile.ints([-isa.shift] * isa.lanes))
+
+    dots = tile.accumulate(undo_shift, isa.dot_step, 0, operands.words, 1)
+
+    def bound(row: int, part: int) -> Value:
+        scaled = build.fmul(
+            build.sitofp(dots[row, part], tile.floats), tile.member_term(SCALE, part)
+        )
+        tails = emit.multiply_add(
+            tile.visitor_term(TAIL, row),
+            tile.member_term(TAIL, part),
+            tile.member_term(OFFSET, part),
+        )
+        value = emit.multiply_add(scaled, tile.visitor_term(SCALE, row), tails)
+        return build.fadd(value, tile.visitor_term(OFFSET, row))
+
+    return tile.finish(bound)
+
+
+def emit_bit_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Value:
+    """Values are Hamming distances, negated so that higher is nearer."""
+    tile, build = _Tile(emit, isa, operands), emit.builder
+
+    def step(emit: Emitter, total: Value, members: Value, visitor: Value) -> Value:
+        differing = build.xor(members, visitor)
+        return build.sub(total, emit.call(f"llvm.ctpop.{suffix(tile.ints)}", tile.ints, differing))
+
+    totals = tile.accumulate(lambda row: tile.ints(None), step, 0, operands.words, 1)
+    return tile.finish(lambda row, part: build.sitofp(totals[row, part], tile.floats))
+
+
+def emit_float_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Value:
+    """Values are cosines. Those near 1 become 1, for the caller to work out with more care."""
+    tile, build = _Tile(emit, isa, operands), emit.builder
+
+    def step(emit: Emitter, total: Value, members: Value, visitor: Value) -> Value:
+        return emit.multiply_add(members, visitor, total)
+
+    def total_at(row: int, part: int) -> Value:
+        return emit.load(tile.floats, operands.values, tile.offset(row, part))
+
+    for place in tile.places:
+        emit.store(tile.floats(None), operands.values, tile.offset(*place))
+    length = emit_float_segment(emit, operands.words)
+    with emit.loop(0, operands.words, length) as start:
+        stop = emit.minimum(build.add(start, length), operands.words)
+        with emit.loop(start, emit.minimum(build.add(start, I64(FLOAT_LANES)), stop), 1) as lane:
+            sums = tile.accumulate(lambda row: tile.floats(None), step, lane, stop, FLOAT_LANES)
+            for place, value in sums.items():
+                total = build.fadd(total_at(*place), value)
+                emit.store(total, operands.values, tile.offset(*place))
+
+    def cosine(row: int, part: int) -> Value:
+        scale = build.fmul(tile.visitor_term(SCALE, row), tile.member_term(SCALE, part))
+        value = build.fmul(total_at(row, part), scale)
+        lowest, near_one = tile.constant(-1), tile.constant(NEAR_ONE)
+        value = build.select(build.fcmp_ordered(">", value, lowest), value, lowest)
+        return build.select(build.fcmp_ordered(">", value, near_one), tile.constant(1), value)
+
+    return tile.finish(cosine)

@@ -1,0 +1,80 @@
+"""The three jobs, exactly, on the tuned kernels."""
+
+import threading
+
+import numpy as np
+
+from simcore.kernels.matrix import fill_matrix
+from simcore.kernels.panels import member_capacity, new_stage
+from simcore.kernels.tile import BYTES, FLOATS
+from simcore.strategies import found, keys
+from simcore.strategies.base import Found, Search
+from simcore.strategies.engine import planning, ranking
+from simcore.strategies.engine.encoding import as_floats, mean_of
+from simcore.strategies.engine.lists import Lists
+from simcore.strategies.engine.partition import Partition, usual_cell_count
+from simcore.strategies.engine.scanning import Scan, merge_ascending
+from simcore.vectors import Floats, Ints
+from simcore.workers import spans
+
+_WARM_FROM_PAIRS = 100_000_000
+_WARM_FROM_ROWS = 5_000
+_WARM_PROBES = 4
+
+
+def cheapest_scan(search: Search, threshold: float | None, k: int = 0) -> tuple[Scan, Floats]:
+    """A scan of int8 codes if screening pays, and else of floats; and the rows' mean."""
+    mean = mean_of(search.corpus_rows)
+    if planning.screen_pays(search, mean, threshold, k):
+        return Scan.of_bytes(search, mean), mean
+    return Scan.of_floats(search), mean
+
+
+def warm_lists(scan: Scan, mean: Floats, k: int) -> Lists:
+    """Ranked lists; for a large scan, already holding what a quick pass over cells finds."""
+    lists = Lists.ranked(scan.shape[0], k)
+    large = scan.everything().pair_count >= _WARM_FROM_PAIRS and min(scan.shape) >= _WARM_FROM_ROWS
+    if large and scan.members.kind == BYTES:
+        cells = usual_cell_count(min(scan.shape)) // 2
+        for meetings in Partition.train(scan, mean, cells, seed=0).visits(_WARM_PROBES):
+            scan.fill(meetings, lists)
+    return lists
+
+
+def top_k(scan: Scan, mean: Floats, k: int) -> keys.Keys:
+    def prune(scan: Scan, floors: Floats) -> Scan:
+        return planning.pruned(scan, mean, floors, floors if scan.same_rows else None)
+
+    if k > ranking.LONGEST_RANKED_LIST:
+        return ranking.rank_by_counting(scan, k, prune)
+    lists = warm_lists(scan, mean, k)
+    if np.isfinite(floors := lists.floors).any():
+        scan = prune(scan, floors)
+    scan.fill(scan.everything(), lists)
+    return lists.keys
+
+
+def pairs(scan: Scan, mean: Floats, threshold: float, memory: int | None) -> Found:
+    floors = np.full(scan.shape[0], threshold, np.float32)
+    scan = planning.pruned(scan, mean, floors, None)
+    parts = scan.find(scan.everything(), Lists.fixed(floors), threshold, found.PairCounter(memory))
+    return merge_ascending(parts, scan.shape[0], scan.workers)
+
+
+def matrix(search: Search, out: Floats) -> None:
+    queries, corpus = as_floats(search.query_rows).side(), as_floats(search.corpus_rows).side()
+    capacity = member_capacity(search.dim)
+    height = 8 * max(16, min(search.shape[0] // 32, 2_000_000_000 // 8 // capacity // search.dim))
+    groups = [
+        np.array([rows.start, rows.stop, columns.start, columns.stop])
+        for columns in spans(search.shape[1], capacity)
+        for rows in spans(columns.stop if search.symmetric else search.shape[0], height)
+    ]
+    own = threading.local()
+
+    def fill(group: Ints) -> None:
+        if not hasattr(own, "stage"):
+            own.stage = new_stage(FLOATS, search.dim)
+        fill_matrix(queries, corpus, group, search.symmetric, own.stage, out)
+
+    search.workers.map(fill, groups[::-1], "Comparing")

@@ -1,0 +1,86 @@
+"""k-means cells, and the visits that rows pay to the cells nearest them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simcore.kernels.grouping import add_by_label
+from simcore.kernels.tile import OFFSET
+from simcore.strategies import keys
+from simcore.strategies.engine.encoding import Encoded, as_bytes
+from simcore.strategies.engine.lists import Lists
+from simcore.strategies.engine.meetings import Meetings, group_by
+from simcore.strategies.engine.scanning import Scan
+from simcore.vectors import Floats, Ints, read_rows
+from simcore.workers import Workers, spans
+
+_TRAINING_ROWS_PER_CELL = 32
+_ROUNDS = 4
+_MOST_KEYS = 1 << 22
+
+
+def usual_cell_count(rows: int) -> int:
+    """More cells scan less but take longer to choose among; this about balances the two."""
+    return max(1, min(rows // 128, round(2 * math.sqrt(rows))))
+
+
+@dataclass(frozen=True)
+class Partition:
+    scan: Scan
+    centroids: Encoded
+
+    @classmethod
+    def train(cls, scan: Scan, mean: Floats, cells: int, seed: int) -> "Partition":
+        """Spherical k-means on a sample of the scan's members."""
+        corpus = scan.members
+        sample = corpus.rows.sample(cells * _TRAINING_ROWS_PER_CELL, seed)
+        sums = corpus.rows.unit(sample[:cells])
+        sample = np.sort(sample)
+        side = corpus.side()
+        for _ in range(_ROUNDS):
+            labels = cls(scan, _encode(sums, mean)).nearest_cells(corpus, 1, sample).ravel()
+            # An empty cell keeps its place.
+            sums[np.unique(labels)] = 0
+            add_by_label(
+                side.source, side.positions[sample], side.inverse_norms[sample], labels, sums
+            )
+        return cls(scan, _encode(sums, mean))
+
+    @property
+    def cells(self) -> int:
+        return len(self.centroids.rows)
+
+    def nearest_cells(self, encoded: Encoded, probes: int, ids: Ints | None = None) -> Ints:
+        """For each row, or each of `ids`, its nearest cells in order."""
+        count = len(encoded.rows) if ids is None else len(ids)
+        nearest = np.empty((count, probes), np.int32)
+        for chunk in spans(count, max(1, _MOST_KEYS // max(8, probes))):
+            part = encoded.select(chunk if ids is None else ids[chunk])
+            scan = Scan(part, self.centroids, self.scan.workers, rescore=False, label=None)
+            lists = Lists.ranked(len(part.rows), probes)
+            scan.fill(scan.everything(), lists)
+            nearest[chunk] = keys.ids_of(lists.keys)
+        return nearest
+
+    def visits(self, probes: int) -> Iterator[Meetings]:
+        """Nearest cells first, so that floors have risen before the far ones are scanned."""
+        scan, probes = self.scan, min(probes, self.cells)
+        nearest = self.nearest_cells(scan.visitors, probes)
+        if scan.same_rows:
+            members = group_by(nearest[:, 0], self.cells)
+            yield Meetings.within(members)
+        else:
+            members = group_by(self.nearest_cells(scan.members, 1), self.cells)
+            yield Meetings(group_by(nearest[:, 0], self.cells), members)
+        if probes > 1:
+            yield Meetings(group_by(nearest[:, 1:], self.cells), members)
+
+
+def _encode(sums: Floats, mean: Floats) -> Encoded:
+    centroids = as_bytes(read_rows(sums.copy(), Workers()), mean, Workers())
+    # Cells are ranked by the estimate itself, not by a bound on it.
+    terms = centroids.terms.copy()
+    terms[:, OFFSET] = centroids.shared
+    return replace(centroids, terms=terms)

@@ -1,0 +1,37 @@
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from simcore.strategies import keys
+from simcore.strategies.base import Found, Ranked, Search, Strategy
+from simcore.vectors import Floats, as_rows
+
+
+@dataclass(frozen=True)
+class Simd(Strategy):
+    """An int8 screen with a proven error bound; the pairs that pass it are rescored in float."""
+
+    name: ClassVar[str] = "simd"
+    exact: ClassVar[bool] = True
+    collapses: ClassVar[bool] = True
+    own_threads: ClassVar[bool] = True
+    warm_up_rows: ClassVar[int] = 4096
+
+    def matrix(self, search: Search, out: Floats) -> None:
+        from simcore.strategies.engine import exact
+
+        exact.matrix(search, out)
+
+    def top_k(self, search: Search, k: int) -> Ranked:
+        from simcore.strategies.engine import exact
+
+        best = exact.top_k(*exact.cheapest_scan(search, None, k), k)
+        return keys.unpack(best, search.workers)
+
+    def pairs(self, search: Search, threshold: float) -> Found:
+        from simcore.strategies.engine import exact
+
+        return exact.pairs(*exact.cheapest_scan(search, threshold), threshold, search.memory)
+
+    def index_facts(self, vectors: Any) -> dict[str, float]:
+        count, dim = as_rows(vectors).shape
+        return {"index_bytes": count * (dim + 16)}
