@@ -85,3 +85,10 @@ def describe(spec: str) -> dict[str, Any]:
         "peer": strategy.peer,
         "nbits": getattr(strategy, "nbits", None),
     }
+
+
+def duration(seconds: float) -> str:
+    """A time to three figures, in a unit that suits it."""
+    if seconds >= 99.95:
+        return f"{seconds:,.0f} s"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"

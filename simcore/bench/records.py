@@ -1,0 +1,161 @@
+"""What is kept of each case: one versioned JSON file, named by all that the result depends on."""
+
+import warnings
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any, Literal
+
+import msgspec
+
+from simcore.bench.peak import MEGABYTE
+from simcore.bench.scoring import Quality
+from simcore.bench.statistics import median_interval
+from simcore.files import atomic
+
+# Raise this when a field changes its meaning or goes away, and keep reading the older formats.
+FORMAT = 1
+
+Status = Literal["ok", "timeout", "memory", "error", "skipped"]
+
+
+class Case(msgspec.Struct, frozen=True):
+    """One strategy on one input."""
+
+    dataset: str
+    job: str
+    n: int
+    dim: int
+    strategy: str
+    threads: int
+    workers: int = 0
+    queries: int = 0
+    k: int | None = None
+    threshold: float | None = None
+
+
+class Sample(msgspec.Struct, frozen=True):
+    """One timed call."""
+
+    seconds: float
+    peak_bytes: int
+    quality: Quality
+    seed: int | None = None
+
+
+class Facts(msgspec.Struct, frozen=True):
+    """What only the process that ran a case can tell."""
+
+    kernel: str = ""
+    blas: list[str] = []
+    index: dict[str, float] = {}
+    estimates: list[tuple[float, float]] = []
+
+
+class Record(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    key: str
+    case: Case
+    status: Status = "ok"
+    reason: str = ""
+    # The seconds or bytes that a case with status timeout or memory was allowed.
+    limit: float | None = None
+    samples: list[Sample] = []
+    warmup_seconds: float = 0.0
+    facts: Facts = Facts()
+    data: str  # A hash of the vectors and queries.
+    note: str = ""
+    machine: str
+    versions: dict[str, str]
+    code: str
+    commit: str
+    date: datetime
+
+    @property
+    def times(self) -> list[float]:
+        return [sample.seconds for sample in self.samples]
+
+    def row(self) -> dict[str, Any]:
+        """This record in the columns of the results table."""
+        shared = ("status", "reason", "note", "machine", "code", "commit", "date")
+        row = msgspec.structs.asdict(self.case) | {name: getattr(self, name) for name in shared}
+        row["versions"] = ", ".join(f"{name} {number}" for name, number in self.versions.items())
+        if self.status != "ok":
+            return row
+
+        marks = [sample.quality for sample in self.samples]
+        row |= self.facts.index | {
+            "seconds": median(self.times),
+            "peak_mb": median(sample.peak_bytes for sample in self.samples) / MEGABYTE,
+            "max_error": max(mark.max_error for mark in marks),
+            "repeats": len(self.samples),
+            "seeds": len({sample.seed for sample in self.samples} - {None}),
+            "warmup_seconds": self.warmup_seconds,
+            "kernel": self.facts.kernel,
+            "blas": ", ".join(self.facts.blas),
+            "samples": self.times,
+            "estimates": self.facts.estimates or None,
+        }
+        if len(self.samples) > 1:
+            row["seconds_low"], row["seconds_high"] = median_interval(self.times)
+        if recalls := [mark.recall for mark in marks if mark.recall is not None]:
+            spread = max(mark.recall_error or 0.0 for mark in marks)
+            row["recall"] = fmean(recalls)
+            row["recall_low"] = max(0.0, min(recalls) - spread)
+            row["recall_high"] = min(1.0, max(recalls) + spread)
+        if precisions := [mark.precision for mark in marks if mark.precision is not None]:
+            row["precision"] = fmean(precisions)
+        return row
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def save(record: Record, out: Path) -> None:
+    with atomic(_path(out, record.key)) as scratch:
+        scratch.write_bytes(msgspec.json.encode(record))
+
+
+def load(key: str, out: Path) -> Record | None:
+    path = _path(out, key)
+    return _decode(path) if path.exists() else None
+
+
+def folder(out: Path) -> Path:
+    return out / "records"
+
+
+def latest(out: Path) -> list[Record]:
+    """Each case in a results folder as it was last measured, on the latest data of each name."""
+    found = filter(None, map(_decode, folder(out).glob("*.json")))
+    return _newest(sorted(found, key=lambda record: record.date))
+
+
+def _newest(in_order: Iterable[Record]) -> list[Record]:
+    cases: dict[tuple[Case, str], Record] = {}
+    data: dict[tuple[str, int, int], str] = {}
+
+    def named(case: Case) -> tuple[str, int, int]:
+        return case.dataset, case.n, case.queries
+
+    for record in in_order:
+        cases[record.case, record.machine] = record
+        data[named(record.case)] = record.data
+    return [record for record in cases.values() if record.data == data[named(record.case)]]
+
+
+def _path(out: Path, key: str) -> Path:
+    return folder(out) / f"{key}.json"
+
+
+def _decode(path: Path) -> Record | None:
+    content = path.read_bytes()
+    try:
+        if msgspec.json.decode(content, type=_Versioned).format <= FORMAT:
+            return msgspec.json.decode(content, type=Record)
+    except msgspec.DecodeError as error:
+        warnings.warn(f"ignoring the damaged record {path}: {error}", stacklevel=2)
+        return None
+    raise ValueError(f"{path} was written by a newer simcore: upgrade to read it")

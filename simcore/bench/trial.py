@@ -1,0 +1,121 @@
+"""One case from its first call to its last: what to measure next, and when to stop."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from simcore.bench.launcher import Launcher
+from simcore.bench.measure import Task
+from simcore.bench.peak import MEGABYTE
+from simcore.bench.processes import Failure, Limits, Worker
+from simcore.bench.records import Record
+from simcore.bench.statistics import is_tight
+from simcore.bench.sweep import Sweep
+from simcore.bench.truth import Truth
+from simcore.strategies import Strategy
+
+# A first call this quick is cheap to throw away, and short enough for cold caches to show in it.
+_CHEAP_SECONDS = 0.5
+# A call that spent more than this share of its time importing or compiling is no sample.
+_LOADING_SHARE = 0.02
+_MOST_DISCARDED = 2
+# A case is skipped only when its forecast passes a limit by this factor.
+_HOPELESS = 1.5
+
+
+@dataclass
+class Trial:
+    task: Task
+    strategy: Strategy
+    seeds: Sequence[int | None]
+    record: Record
+    # The same spec at each smaller size, in order.
+    smaller: Sequence[Record]
+    worker: Worker | None = None
+
+    def wants_more(self, sweep: Sweep) -> bool:
+        times = self.record.times
+        if self.record.status != "ok" or len(times) >= sweep.repeats:
+            return False
+        if times and sum(times) + median(times) > min(sweep.case_time, sweep.timeout):
+            return False
+        return len(times) < len(self.seeds) or not is_tight(times)
+
+    def forecast(self) -> float:
+        """Seconds that the next call should take, erring low; 0 when nothing is known."""
+        if self.record.samples:
+            return median(self.record.times)
+        timed = [(each.case.n, median(each.times)) for each in self._measured()]
+        return _extrapolate(timed, self.task.case.n)
+
+    def hopeless(self, limits: Limits) -> str | None:
+        """Why the smaller sizes show that this one cannot finish, if they do."""
+        for record in self.smaller:
+            if record.status in ("timeout", "memory"):
+                return f"at n = {record.case.n:,}, {record.reason}"
+        if (seconds := self.forecast()) > _HOPELESS * limits.seconds:
+            return f"smaller sizes point to {seconds:,.1f} s, past the {limits.seconds:g} s timeout"
+        peaks = [(each.case.n, each.samples[-1].peak_bytes) for each in self._measured()]
+        # One size cannot tell a fixed buffer from memory that grows.
+        peak = _extrapolate(peaks, self.task.case.n, least=0) if len(peaks) > 1 else 0
+        if peak > _HOPELESS * limits.memory:
+            return f"smaller sizes point to {peak / MEGABYTE:,.0f} MB, past the memory limit"
+        return None
+
+    def take_turn(self, launcher: Launcher, truth: Truth, sweep: Sweep, limits: Limits) -> None:
+        """Add one sample to the record, or raise `Failure`."""
+        record, case = self.record, self.task.case
+        cheap, warmup = 0.0, 0.0
+        if self.worker is None:
+            self.worker, warmup = launcher.launch(self.task, self.strategy, limits)
+            if case.workers:
+                cheap = sweep.case_time  # What Dask's workers load cannot be seen from here.
+            elif max(case.n, case.queries) > self.strategy.warm_up_rows:
+                cheap = _CHEAP_SECONDS
+
+        self.worker.resume()
+        seed = self.seeds[len(record.samples) % len(self.seeds)]
+        for discarded in range(_MOST_DISCARDED + 1):
+            sample, clock = self.worker.ask("measure", truth, seed, limits=limits)
+            cold = clock.loading > _LOADING_SHARE * clock.seconds or clock.seconds < cheap
+            if not cold or discarded == _MOST_DISCARDED:
+                break
+            warmup, cheap = warmup + clock.seconds, 0.0
+        # The harness polls, so a call can pass a limit and end before it is seen to.
+        if sample.seconds > limits.seconds:
+            raise limits.too_slow()
+        if sample.peak_bytes > limits.memory:
+            raise limits.too_large()
+
+        record.samples.append(sample)
+        record.warmup_seconds = max(record.warmup_seconds, warmup)
+        if len(record.samples) == 1:
+            self._add_facts(self.worker, limits)
+        if self.worker:
+            self.worker.pause()
+
+    def close(self) -> None:
+        if self.worker:
+            self.worker.close()
+            self.worker = None
+
+    def _add_facts(self, worker: Worker, limits: Limits) -> None:
+        with contextlib.suppress(Failure):
+            self.record.facts = worker.ask("facts", limits=limits)
+            return
+        self.close()  # The sample stands without them.
+
+    def _measured(self) -> list[Record]:
+        return [record for record in self.smaller if record.status == "ok" and record.samples]
+
+
+def _extrapolate(points: Sequence[tuple[int, float]], n: int, least: float = 1) -> float:
+    """Carry the last two (n, value) points forward as a power of n, from `least` to 2."""
+    if not points:
+        return 0.0
+    (size, value), exponent = points[-1], least
+    if len(points) > 1 and value > 0 and points[-2][1] > 0:
+        exponent = math.log(value / points[-2][1]) / math.log(size / points[-2][0])
+    return value * (n / size) ** min(2, max(least, exponent))
