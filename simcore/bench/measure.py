@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any
@@ -51,6 +51,7 @@ class Measurer:
 
     def __init__(self, tell: Callable[..., None]) -> None:
         self._tell = tell
+        self._cluster = ExitStack()
         self._client: Any = None
         self._marks: dict[str, Quality] = {}
 
@@ -60,7 +61,7 @@ class Measurer:
         self._queries = task.queries.open() if task.queries else None
         self._strategy = strategies.parse(task.case.strategy)
         if task.case.workers and self._client is None:
-            self._client = _local_cluster(task.case.workers, task.case.threads)
+            self._start_cluster(task.case.workers, task.case.threads)
 
     def warm_up(self, task: Task) -> tuple[Clock, bool]:
         """Call once, so that libraries load and kernels compile. Also says if the call worked."""
@@ -100,6 +101,18 @@ class Measurer:
             index = self._strategy.index_facts(self._vectors)
             pairs = estimates.sample(self._strategy, self._vectors)
         return Facts(kernel, sorted(blas), {name: float(v) for name, v in index.items()}, pairs)
+
+    def stop_cluster(self) -> None:
+        self._cluster.close()
+
+    def _start_cluster(self, workers: int, threads: int) -> None:
+        import dask
+
+        from simcore.corpus.cluster import executor
+
+        # Between its turns the whole cluster is paused, and must not take its workers for dead.
+        dask.config.set({"distributed.scheduler.worker-ttl": None})
+        self._client = self._cluster.enter_context(executor(None, workers, workers * threads))
 
     def _call(self, seed: int | None) -> Callable[[], Any]:
         case, strategy = self._case, self._strategy
@@ -155,15 +168,3 @@ def _is_loading(frame: FrameType | None) -> bool:
             return True
         frame = frame.f_back
     return False
-
-
-def _local_cluster(workers: int, threads: int) -> Any:
-    import dask
-    from distributed import Client, LocalCluster
-
-    # Between its turns the whole cluster is paused, and must not take its workers for dead.
-    dask.config.set({"distributed.scheduler.worker-ttl": None})
-    cluster = LocalCluster(
-        n_workers=workers, threads_per_worker=threads, host="127.0.0.1", dashboard_address=None
-    )
-    return Client(cluster)

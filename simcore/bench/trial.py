@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -23,6 +24,8 @@ _LOADING_SHARE = 0.02
 _MOST_DISCARDED = 2
 # A case is skipped only when its forecast passes a limit by this factor.
 _HOPELESS = 1.5
+# Times shorter than this are too noisy to fit an exponent to, and are carried forward linearly.
+_TELLING_SECONDS = 0.1
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Trial:
     # The same spec at each smaller size, in order.
     smaller: Sequence[Record]
     worker: Worker | None = None
+    _resting: bool = False  # Between turns, and so fit to take a command.
 
     def wants_more(self, sweep: Sweep) -> bool:
         times = self.record.times
@@ -48,6 +52,8 @@ class Trial:
         if self.record.samples:
             return median(self.record.times)
         timed = [(each.case.n, median(each.times)) for each in self._measured()]
+        if timed and timed[-1][1] < _TELLING_SECONDS:
+            timed = timed[-1:]
         return _extrapolate(timed, self.task.case.n)
 
     def hopeless(self, limits: Limits) -> str | None:
@@ -59,7 +65,8 @@ class Trial:
             return f"smaller sizes point to {seconds:,.1f} s, past the {limits.seconds:g} s timeout"
         peaks = [(each.case.n, each.samples[-1].peak_bytes) for each in self._measured()]
         # One size cannot tell a fixed buffer from memory that grows.
-        peak = _extrapolate(peaks, self.task.case.n, least=0) if len(peaks) > 1 else 0
+        telling = len(peaks) > 1 and peaks[-2][1] > MEGABYTE
+        peak = _extrapolate(peaks, self.task.case.n, least=0) if telling else 0
         if peak > _HOPELESS * limits.memory:
             return f"smaller sizes point to {peak / MEGABYTE:,.0f} MB, past the memory limit"
         return None
@@ -67,7 +74,7 @@ class Trial:
     def take_turn(self, launcher: Launcher, truth: Truth, sweep: Sweep, limits: Limits) -> None:
         """Add one sample to the record, or raise `Failure`."""
         record, case = self.record, self.task.case
-        cheap, warmup = 0.0, 0.0
+        cheap, warmup, self._resting = 0.0, 0.0, False
         if self.worker is None:
             self.worker, warmup = launcher.launch(self.task, self.strategy, limits)
             if case.workers:
@@ -95,11 +102,17 @@ class Trial:
             self._add_facts(self.worker, limits)
         if self.worker:
             self.worker.pause()
+            self._resting = True
 
     def close(self) -> None:
-        if self.worker:
-            self.worker.close()
-            self.worker = None
+        worker, self.worker = self.worker, None
+        if worker is None:
+            return
+        with contextlib.closing(worker), contextlib.suppress(Failure):
+            if self.task.case.workers and self._resting:
+                # A cluster that is killed leaves its folders and semaphores behind.
+                worker.resume()
+                worker.ask("stop_cluster", limits=Limits(until=time.monotonic() + 5))
 
     def _add_facts(self, worker: Worker, limits: Limits) -> None:
         with contextlib.suppress(Failure):

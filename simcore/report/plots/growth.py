@@ -65,7 +65,9 @@ def _growth(
         name = spec["label"].iloc[0]
         if len(spec) > 1:
             name += f"  slope {exponent(spec['n'], spec[column]):.2f}"
-        series.append(plot.line(name, spec, "n", column, variant, label="right"))
+        # A line drawn from an early end to the margin would look like more data.
+        place = "right" if spec["n"].max() == rows["n"].max() else "near"
+        series.append(plot.line(name, spec, "n", column, variant, label=place))
     panel = Panel(
         plot.measured_axis("Rows in the corpus (n)", plot.extent(series, "x"), "{:,.0f}".format),
         plot.log_axis(axis, plot.extent(series, "y"), spell),
