@@ -26,7 +26,7 @@ class Display:
             refresh_per_second=1,
             disable=not self._live,
         )
-        self._task = self._bar.add_task("")
+        self._task = self._bar.add_task("", total=None)
         self._done = self._total = 0
 
     def __enter__(self) -> Self:

@@ -13,9 +13,9 @@ from simcore.files import atomic, cache_folder
 # Scores closer than this count as equal: it is the accuracy that strategies promise.
 TOLERANCE = 1e-5
 
-# Every row is checked while that takes no more than this many cosines; past it, a sample.
+# The sample is as many rows as this many cosines allow, within these bounds.
 _COSINES = 200_000_000
-_FEWEST_ROWS = 1000
+_FEWEST_ROWS, _MOST_ROWS = 1000, 5000
 _MATRIX_ROWS = 256
 _BLOCK = 2048
 _CACHE_FORMAT = 1
@@ -80,12 +80,12 @@ def exact(
 ) -> Truth:
     """The truth for one job on `sample` query rows, kept on disk under the data's content.
 
-    By default that is every row up to about 14,000, and never fewer than 1,000.
+    By default that is up to 5,000 rows, falling to 1,000 as the corpus grows.
     """
     total = len(vectors if queries is None else queries)
     k = max(0, min(k, len(vectors) - (queries is None)))
     if sample is None:
-        affordable = max(_FEWEST_ROWS, _COSINES // max(len(vectors), 1))
+        affordable = min(_MOST_ROWS, max(_FEWEST_ROWS, _COSINES // max(len(vectors), 1)))
         sample = _MATRIX_ROWS if job == "matrix" else affordable
     rows = np.sort(np.random.default_rng(0).choice(total, min(sample, total), replace=False))
     if job == "matrix" or (job == "top-k" and k == 0):

@@ -106,7 +106,7 @@ def _exact_marks(rows: pd.DataFrame, left: float, column: float) -> list[Series]
         plot.line(
             f"{label}  {duration(one['seconds'].iloc[0])}", one, "at", "seconds", label="right"
         )
-        for label, one in rows.assign(at=column).groupby("label")
+        for label, one in rows.assign(at=column).sort_values("seconds").groupby("label", sort=False)
     ]
     return [rule, *marks]
 
