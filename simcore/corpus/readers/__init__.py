@@ -33,7 +33,7 @@ def read(name: str, options: ReadOptions) -> Records:
         return _checked(_read(Source(name, options)))
     except ShardError:
         raise
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, RecursionError) as error:
         if isinstance(error, OSError) and error.filename:
             raise
         raise ValueError(f"{shown}: {error}") from None

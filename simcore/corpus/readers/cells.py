@@ -50,13 +50,13 @@ def _kind(value: Any) -> Kind:
 
 
 def as_texts(values: Sequence[Any]) -> list[str]:
-    """Trimmed and composed (NFC), so that texts which look the same are the same."""
+    """Trimmed, composed (NFC) and with plain spaces, so that texts that look alike are equal."""
     if set(map(type, values)) - {str}:
         values = [_as_text(value, row) for row, value in enumerate(values)]
     if max(map(len, values), default=0) > MAX_TEXT_LENGTH:
         row = next(row for row, text in enumerate(values) if len(text) > MAX_TEXT_LENGTH)
         raise ValueError(f"row {row} is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
-    return [unicodedata.normalize("NFC", text).strip() for text in values]
+    return [unicodedata.normalize("NFC", text).replace("\xa0", " ").strip() for text in values]
 
 
 def _as_text(value: Any, row: int) -> str:
@@ -64,7 +64,8 @@ def _as_text(value: Any, row: int) -> str:
         raise ValueError(f"row {row} holds a {type(value).__name__} where a text should be")
     if isinstance(value, bytes):
         return value.decode()
-    return "" if value is None else str(value)
+    # pandas marks a missing text with NaN, the one value that is not equal to itself.
+    return "" if value is None or value != value else str(value)
 
 
 def as_ids(values: Sequence[Any]) -> list[Any]:

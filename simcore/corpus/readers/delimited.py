@@ -12,10 +12,12 @@ import pyarrow.csv
 
 from simcore.corpus.readers.grid import Grid, Rows
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import read_table
+from simcore.corpus.readers.table import DEFAULT_COLUMN, plain, read_table
 from simcore.corpus.records import MAX_TEXT_LENGTH, Records
 
 DELIMITERS = ",;\t|"
+# ASCII's unit separator, which no text holds.
+NO_DELIMITER = "\x1f"
 # The sniffer's patterns take quadratic time on some texts, so it is shown little.
 SNIFFED_LINES, SNIFFED_CHARACTERS = 60, 16_000
 
@@ -32,36 +34,43 @@ class _Delimited(Grid):
         given = (source.options.delimiter or "").replace("\\t", "\t")
         if len(given) > 1:
             raise ValueError(f"a delimiter is one character, not {given!r}")
-        self._delimiter = given or ("\t" if source.format in ("tsv", "tab") else self._sniff())
+        is_tsv = source.format in ("tsv", "tab")
+        self._delimiter = given or self._sniff(source.options.column or DEFAULT_COLUMN, is_tsv)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH))
         advice = (
             f"; put a text that holds {self._delimiter!r} in quotes, or pass --delimiter, or "
             "--format txt if each line is one text"
         )
-        self._is_unquoted = self._delimiter == "\t" and self._has_bare_quotes()
+        is_tabbed = self._delimiter == "\t" or (is_tsv and self._delimiter == NO_DELIMITER)
+        self._is_unquoted = is_tabbed and self._has_bare_quotes()
         super().__init__(source, self._parse, advice)
 
     def _lines(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(self._utf8), "utf-8", newline="\n")
 
-    def _sniff(self) -> str:
+    def _sniff(self, column: str, is_tsv: bool) -> str:
+        if is_tsv and b"\t" in self._utf8:
+            return "\t"
         lines: list[str] = []
         for line in islice(filter(str.strip, self._lines()), SNIFFED_LINES):
             # The sniffer would take apostrophes for quotes.
             lines.append(line[: 8 * SNIFFED_CHARACTERS].replace("'", ""))
             if len(lines) >= 3 and sum(map(len, lines)) > SNIFFED_CHARACTERS:
                 break
+        if lines and plain(lines[0]).strip('"') == plain(column):
+            # One column. Saved with semicolons or tabs, it has commas that are not in quotes.
+            return NO_DELIMITER
         # The second sample leaves out where a title would be.
         for sample in (lines, lines[(len(lines) + 1) // 3 :]):
             with suppress(csv.Error):
                 return csv.Sniffer().sniff("".join(sample), DELIMITERS).delimiter
-        return ","
+        return "\t" if is_tsv else ","
 
     def _has_bare_quotes(self) -> bool:
         """TSV comes with and without quoting; `"Hi" she said` can only be the kind without."""
         try:
             if b'"' in self._utf8:
-                for _ in csv.reader(self._lines(), delimiter="\t", strict=True):
+                for _ in csv.reader(self._lines(), delimiter=self._delimiter, strict=True):
                     pass
         except csv.Error as error:
             return "expected after" in str(error)

@@ -56,10 +56,12 @@ class Grid(Table):
         self._extent = max(head[top].extent, 1)
         self.first_line = (head[self._first_record :] or head)[0].line
         self.kinds = [kind_of(row[i] for row in below if i < len(row)) for i in range(self._width)]
-        self.header_in_doubt = not source.options.no_header and any(
+        like_a_record = any(
             is_number(cell) or (kind is Kind.TEXT and _is_sentence(cell))
             for cell, kind in zip(first, self.kinds, strict=True)
         )
+        like_a_title = self._extent == 1 and _is_set_off(head, top + 1)
+        self.header_in_doubt = not source.options.no_header and (like_a_record or like_a_title)
         self._sample = below
 
     def _records(self) -> Iterator[list[str]]:
@@ -81,9 +83,7 @@ class Grid(Table):
     def number_columns(self, columns: list[int]) -> Any:
         rows = ([cells[i] for i in columns] for cells in self._records())
         if self.has_decimal_commas(columns):
-            # Swapped, so that a point among decimal commas is an error and not a guess.
-            swap = str.maketrans(",.", ".,")
-            rows = ([cell.translate(swap) for cell in row] for row in rows)
+            rows = (list(map(_with_point, row)) for row in rows)
         return as_vectors(rows)
 
     def has_decimal_commas(self, columns: list[int]) -> bool:
@@ -98,16 +98,26 @@ def _table_start(head: list[_Row], wanted: str) -> int:
     starts = [0]
     for i in range(1, min(len(head), MAX_TITLE_ROWS)):
         above = max(extents[:i])
-        after_blank = head[i].line > head[i - 1].line + 1
-        if above < extents[i] and (above == 1 or after_blank):
+        if above < extents[i]:
+            may_start = above == 1 or _follows_blank(head, i)
+        else:
+            # The rows above are as wide as this one, so only its name shows it to be the header.
+            stands_apart = above == 1 or _is_set_off(head, i)
+            may_start = i < 5 and stands_apart and wanted in map(plain, head[i].cells)
+        if may_start:
             starts.append(i)
-        elif above == extents[i] and after_blank and wanted in map(plain, head[i].cells):
-            # As wide as the table, so only the header's name shows that it is not a part of it.
-            spaced_throughout = i + 1 < len(head) and head[i + 1].line > head[i].line + 1
-            if not spaced_throughout and i < 5:
-                starts.append(i)
     named = [i for i in starts if wanted in map(plain, head[i].cells)]
     return (named or [i for i in starts if extents[i] >= width] or [0])[0]
+
+
+def _follows_blank(head: list[_Row], i: int) -> bool:
+    breaks = sum(cell.count("\n") for cell in head[i - 1].cells)
+    return i < len(head) and head[i].line > head[i - 1].line + breaks + 1
+
+
+def _is_set_off(head: list[_Row], i: int) -> bool:
+    """Whether a blank line comes before this row, in a file that is not double-spaced."""
+    return _follows_blank(head, i) and i + 1 < len(head) and not _follows_blank(head, i + 1)
 
 
 def _is_record_of_numbers(first: list[str], below: list[list[str]]) -> bool:
@@ -122,6 +132,11 @@ def _is_record_of_numbers(first: list[str], below: list[list[str]]) -> bool:
     if names >= 8 and cells[-names:] == [str(i) for i in range(names)]:
         return False
     return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _with_point(cell: str) -> str:
+    """Among decimal commas a point may group thousands, so it is made an error and not a guess."""
+    return f"{cell} (among decimal commas)" if "." in cell else cell.replace(",", ".")
 
 
 def _counts_up(cells: list[str]) -> bool:

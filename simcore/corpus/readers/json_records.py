@@ -1,6 +1,6 @@
 """JSON and JSON Lines."""
 
-import re
+import json
 from itertools import chain
 from typing import Any
 
@@ -11,33 +11,43 @@ from simcore.corpus.readers.source import Source
 from simcore.corpus.readers.table import Table, read_table
 from simcore.corpus.records import Records
 
+_AS_ONE_ARRAY = "if the file is one JSON array, pass --format json"
+
 
 def read_json_lines(source: Source) -> Records:
-    decode = msgspec.json.Decoder().decode
     items = []
     for number, line in enumerate(source.text().split("\n"), 1):
         try:
             if line.strip():
-                items.append(decode(line))
-        except (msgspec.DecodeError, RecursionError) as error:
+                items.append(_decode(line))
+        except json.JSONDecodeError as error:
+            advice = "" if items else f"; {_AS_ONE_ARRAY}"
             raise ValueError(
-                f"row {len(items)} (line {number}): {error}; each line must be one whole value"
+                f"row {len(items)} (line {number}) is not whole JSON: {error.msg} "
+                f"(character {error.colno}){advice}"
             ) from None
     if len(items) == 1 and isinstance(items[0], list) and kind_of(items) is not Kind.VECTOR:
-        raise ValueError("this is one JSON array, not a value a line; pass --format json")
+        raise ValueError(f"its one line is a list; {_AS_ONE_ARRAY}")
     return _records(items, source)
 
 
 def read_json(source: Source) -> Records:
-    utf8 = source.text().encode()
     try:
-        document = msgspec.json.decode(utf8)
-    except (msgspec.DecodeError, RecursionError) as error:
-        position = re.search(r"byte (\d+)", str(error))
-        line = utf8.count(b"\n", 0, int(position[1]) if position else None) + 1
-        advice = "; for a value a line pass --format jsonl" if "characters" in str(error) else ""
-        raise ValueError(f"line {line}: {error}{advice}") from None
+        document = _decode(source.text())
+    except json.JSONDecodeError as error:
+        advice = "; for a value a line, pass --format jsonl" if error.msg == "Extra data" else ""
+        raise ValueError(f"not whole JSON: {error}{advice}") from None
     return _records(_unwrap(document) if isinstance(document, dict) else document, source)
+
+
+def _decode(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        # Slower, but it takes the NaN that Python writes, and it says where a fault is.
+        value = json.loads(text)
+        # Half of an emoji, as left by cutting a text, could be neither embedded nor written.
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 def _unwrap(document: dict[str, Any]) -> Any:

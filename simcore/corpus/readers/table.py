@@ -14,7 +14,7 @@ DEFAULT_COLUMN = "text"
 # With this many columns of numbers, a table may well be vectors with a label.
 MANY_NUMBERS = 8
 
-_ID_NAME = re.compile(r"|(.*[_ ])?id|uuid|idx|index|row|unnamed: 0|__index_level_0__")
+_ID_NAME = re.compile(r"(.*[_ ])?id|uuid|idx|index|row|unnamed: 0|__index_level_0__")
 _VECTOR_NAME = re.compile(r"(^|[_ ])(emb|vec)|embedding|vector")
 _NUMBERED_NAME = re.compile(r"(\D*)\d+")
 
@@ -98,6 +98,9 @@ def _choose(table: Table, id_column: int | None) -> list[int]:
     """One column of texts or of vectors, or several of numbers."""
     names = [plain(name) for name in table.names]
     free = [i for i, name in enumerate(names) if i != id_column and not _ID_NAME.fullmatch(name)]
+    if 0 in free and not names[0] and len(names) > 1:
+        # The index that pandas writes.
+        free.remove(0)
     texts, numbers, vectors = (
         [i for i in free if table.kinds[i] is kind]
         for kind in (Kind.TEXT, Kind.NUMBER, Kind.VECTOR)
@@ -116,12 +119,13 @@ def _choose(table: Table, id_column: int | None) -> list[int]:
     if not vectors and not called_text:
         if len(numbers) > 1 and (not texts or (dimensions and id_column is not None)):
             return dimensions or numbers
-        only = texts or numbers
+        # Codes such as 007 are texts, if the table has nothing else.
+        only = texts or (numbers if len(names) - (id_column is not None) == 1 else [])
         if len(only) == 1 and len(numbers) < MANY_NUMBERS:
             if table.header_in_doubt:
                 raise ValueError(
-                    "the first row could be a header or a record; pass --no-header if it is a "
-                    "record, or else name the column with --column"
+                    f"{listing(table.names)} may be a header or a record; pass --no-header if "
+                    "it is a record, or else name the column with --column"
                 )
             return only
     advice = "name the one to compare with --column"
