@@ -4,11 +4,15 @@ import gzip
 import io
 import json
 import sys
+from unittest import mock
 
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from simcore.corpus.readers import read
+from simcore.corpus.readers import delimited, read
+from simcore.corpus.readers.cells import HEAD
 from simcore.corpus.records import MAX_TEXT_LENGTH, InputNote, ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::simcore.corpus.records.InputNote")
@@ -226,3 +230,18 @@ def test_a_folder_is_a_document_a_file(tmp_path):
     (tmp_path / "bad.txt").write_bytes(b"caf\xe9")
     with pytest.raises(ValueError, match=r"bad\.txt: line 1 is not valid UTF-8"):
         read(str(tmp_path), ReadOptions())
+
+
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(["a", "é", ",", '"', '""', " ", "\n", '1,"', "\n2,"])).map("".join))
+def test_the_quick_csv_parser_agrees_with_the_strict_one(records, body):
+    def outcome():
+        try:
+            # Enough clean rows that the header is settled before the untidy part.
+            return records("a.csv", "id,text\n" + "0,x\n" * HEAD + f"1,{body}", id_column="id")
+        except ValueError as error:
+            return str(error)
+
+    quick = outcome()
+    with mock.patch.object(delimited._Delimited, "_read_quickly", return_value=None):
+        assert quick == outcome()

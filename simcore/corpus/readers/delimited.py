@@ -3,11 +3,13 @@
 import csv
 import io
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from simcore.corpus.readers.grid import Grid, Rows
@@ -27,13 +29,15 @@ def read_delimited(source: Source) -> Records:
 
 
 class _Delimited(Grid):
-    """Python's strict parser defines what the file says; Arrow's speeds up plain numbers."""
+    """Python's strict parser defines what the file says; Arrow's speeds up tidy files."""
 
     def __init__(self, source: Source) -> None:
-        self._utf8 = source.text().encode()
+        self._utf8 = source.utf8()
         given = (source.options.delimiter or "").replace("\\t", "\t")
-        if len(given) > 1:
-            raise ValueError(f"a delimiter is one character, not {given!r}")
+        if len(given.encode()) > 1 or given in ('"', "\n", "\r"):
+            raise ValueError(
+                f"a delimiter is one ASCII character other than a quote, not {given!r}"
+            )
         is_tsv = source.format in ("tsv", "tab")
         self._delimiter = given or self._sniff(source.options.column or DEFAULT_COLUMN, is_tsv)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH))
@@ -77,9 +81,9 @@ class _Delimited(Grid):
         return False
 
     def _parse(self) -> Rows:
+        latest = ""
         reader = csv.reader(
-            # A line of spaces is blank, but would parse like `""`, which is an empty text.
-            ("\n" if line.isspace() else line for line in self._lines()),
+            ((latest := text) for text in self._lines()),
             delimiter=self._delimiter,
             quoting=csv.QUOTE_NONE if self._is_unquoted else csv.QUOTE_MINIMAL,
             skipinitialspace=True,
@@ -88,36 +92,61 @@ class _Delimited(Grid):
         line = 1
         try:
             for cells in reader:
-                if cells and (cells[0].strip() or len(cells) == 1 or "".join(cells).strip()):
+                # `""` and a line of spaces parse alike, but the first is a record with no text.
+                if "".join(cells).strip() or (len(cells) == 1 and latest.strip()):
                     yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
             raise ValueError(f"the row that starts on line {line} {_explain(error)}") from None
 
+    def values(self, column: int) -> list[Any]:
+        if table := self._read_quickly([column], pa.large_string()):
+            values = table.column(0).to_pylist()
+            # A blank may be part of a blank row, which is no record.
+            if all(map(str.strip, values)):
+                return values
+        return super().values(column)
+
     def number_columns(self, columns: list[int]) -> Any:
+        if not (table := self._read_quickly(columns, pa.float64())):
+            return super().number_columns(columns)
+        transposed = np.empty(table.shape[::-1])
+        for values, column in zip(transposed, table.columns, strict=True):
+            values[:] = column.to_numpy()
+        return transposed.T
+
+    def _read_quickly(self, columns: list[int], type_: pa.DataType) -> pa.Table | None:
+        """None for an untidy file, which the strict parser takes, or a fault, which it names."""
+        if not self._has_tidy_quotes:
+            return None
         names = [str(i) for i in range(len(self.names))]
         wanted = [names[i] for i in columns]
-        quote = False if self._is_unquoted else '"'
+        layout = pyarrow.csv.ParseOptions(
+            delimiter=self._delimiter, newlines_in_values=b'"' in self._utf8
+        )
+        types = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, type_),
+            include_columns=wanted,
+            null_values=[],
+            decimal_point="," if self.has_decimal_commas(columns) else ".",
+        )
+        start = sum(map(len, islice(io.BytesIO(self._utf8), self.first_line - 1)))
+        body = pa.BufferReader(pa.py_buffer(self._utf8)[start:])
+        reading = pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 23)
         try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(self._utf8),
-                pyarrow.csv.ReadOptions(
-                    skip_rows=self.first_line - 1, column_names=names, block_size=1 << 23
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._delimiter, quote_char=quote, newlines_in_values=True
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(wanted, pa.float64()),
-                    include_columns=wanted,
-                    null_values=[],
-                    decimal_point="," if self.has_decimal_commas(columns) else ".",
-                ),
-            )
+            return pyarrow.csv.read_csv(body, reading, layout, types)
         except pa.ArrowInvalid:
-            # Either an untidy layout, which the strict parser takes, or a fault, which it names.
-            return super().number_columns(columns)
-        return np.vstack([batch.to_tensor().to_numpy() for batch in table.to_batches()])
+            return None
+
+    @cached_property
+    def _has_tidy_quotes(self) -> bool:
+        """Arrow makes the best of a stray or unclosed quote, where a user needs to hear of it."""
+        if b'"' not in self._utf8:
+            return True
+        ends = rf"\n\x{ord(self._delimiter):02x}"
+        field = rf'("([^"]|"")*"| *([^" {ends}][^{ends}]*)?)'
+        whole = pa.array([self._utf8], pa.large_binary())
+        return pc.match_substring_regex(whole, rf"^{field}([{ends}]{field})*$")[0].as_py()
 
 
 def _explain(error: csv.Error) -> str:

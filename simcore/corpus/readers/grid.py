@@ -14,6 +14,7 @@ from simcore.corpus.readers.table import DEFAULT_COLUMN, Table, note, plain
 Rows = Iterator[tuple[int, list[str]]]
 
 MAX_TITLE_ROWS = 20
+SAMPLED_CELLS = 4000
 # Not a thousands separator, which has exactly three digits after it and no zero before it.
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*)?\s*")
 
@@ -25,7 +26,7 @@ class _Row(NamedTuple):
     @property
     def extent(self) -> int:
         """How many cells it has, not counting empty ones at its end."""
-        return max((i + 1 for i, cell in enumerate(self.cells) if cell.strip()), default=0)
+        return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1].strip()), 0)
 
 
 class Grid(Table):
@@ -52,9 +53,13 @@ class Grid(Table):
         else:
             self._first_record = top + 1
             self.names = [name.strip() for name in first]
+        if not below:
+            raise ValueError("there are no records, only a header")
         self._width = len(first)
         self._extent = max(head[top].extent, 1)
-        self.first_line = (head[self._first_record :] or head)[0].line
+        self.first_line = head[self._first_record].line
+        # A few rows say enough about each of hundreds of columns.
+        self._sample = below = below[: max(10, SAMPLED_CELLS // self._width)]
         self.kinds = [kind_of(row[i] for row in below if i < len(row)) for i in range(self._width)]
         like_a_record = any(
             is_number(cell) or (kind is Kind.TEXT and _is_sentence(cell))
@@ -62,7 +67,6 @@ class Grid(Table):
         )
         like_a_title = self._extent == 1 and _is_set_off(head, top + 1)
         self.header_in_doubt = not source.options.no_header and (like_a_record or like_a_title)
-        self._sample = below
 
     def _records(self) -> Iterator[list[str]]:
         width = self._width

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from simcore.corpus.readers.cells import HEAD, as_texts, as_vectors, is_number
-from simcore.corpus.readers.source import Source
+from simcore.corpus.readers.source import Source, decode
 from simcore.corpus.readers.table import note
 from simcore.corpus.records import MAX_TEXT_LENGTH, Records
 
@@ -31,17 +31,17 @@ def _are_vectors(lines: list[str]) -> bool:
     )
 
 
-def read_documents(folder: Source, files: list[Path]) -> Records:
+def read_documents(folder: Source, names: list[str]) -> Records:
     """Each file is one text, and its path inside the folder is its id."""
     folder.refuse_columns()
-    ids = [file.relative_to(folder.name).as_posix() for file in files]
     texts = []
-    for name, file in zip(ids, files, strict=True):
+    for name in names:
+        file = Path(folder.name, name)
         try:
             if file.stat().st_size > MAX_DOCUMENT_BYTES:
                 raise ValueError(f"longer than the limit of {MAX_TEXT_LENGTH:,} characters")
-            texts.append(Source(str(file), folder.options).text())
+            texts.append(decode(file.read_bytes(), folder.options.encoding))
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
     # A file's name need not be valid Unicode, but an id in the output must be.
-    return Records(as_texts(texts), ids=[name.encode(errors="replace").decode() for name in ids])
+    return Records(as_texts(texts), ids=[name.encode(errors="replace").decode() for name in names])

@@ -61,18 +61,29 @@ class Source:
         return self.path or io.BytesIO(self.content())
 
     def text(self) -> str:
-        """The content as text, with every kind of line end turned into a line feed."""
+        return decode(self.content(), self.options.encoding)
+
+    def utf8(self) -> bytes:
+        """`text` as UTF-8. Numbers are ASCII, and their large files are not copied."""
         content = self.content()
-        try:
-            # The standard library's reading of byte-order marks: UTF-8 unless one says otherwise.
-            text = content.decode(self.options.encoding or json.detect_encoding(content))
-        except LookupError:
-            raise ValueError(f"there is no encoding called {self.options.encoding!r}") from None
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise ValueError(
-                f"line {line} is not valid {error.encoding.upper()}; save the file as UTF-8, or "
-                "name its encoding, such as --encoding cp1252 for a file from Excel on Windows"
-            ) from None
-        text = text.removeprefix("\ufeff")
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        is_plain = content.isascii() and b"\r" not in content and b"\0" not in content[:4]
+        if is_plain and not self.options.encoding:
+            return content
+        return decode(content, self.options.encoding).encode()
+
+
+def decode(content: bytes, encoding: str | None) -> str:
+    """Bytes as text, with every kind of line end turned into a line feed."""
+    try:
+        # The standard library's reading of byte-order marks: UTF-8 unless one says otherwise.
+        text = content.decode(encoding or json.detect_encoding(content))
+    except LookupError:
+        raise ValueError(f"there is no encoding called {encoding!r}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"line {line} is not valid {error.encoding.upper()}; save the file as UTF-8, or "
+            "name its encoding, such as --encoding cp1252 for a file from Excel on Windows"
+        ) from None
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
