@@ -71,17 +71,17 @@ class Workers:
 
 
 @contextmanager
-def progress_bar(label: str | None, total: int) -> Iterator[Callable[[], None]]:
-    """Yield a function that counts one step on standard error; without a label it is silent."""
+def progress_bar(label: str | None, total: int) -> Iterator[Callable[..., None]]:
+    """Yield a function that counts steps on standard error; without a label it is silent."""
     if label is None:
-        yield lambda: None
+        yield lambda steps=1: None
         return
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total)
-        yield lambda: bar.advance(task)
+        yield lambda steps=1: bar.advance(task, steps)
 
 
 @cache

@@ -3,6 +3,11 @@ from typing import ClassVar
 
 from simcore.strategies.base import Choice, Search, Strategy
 from simcore.strategies.chunked import Chunked
+from simcore.strategies.simd import Simd
+
+# Smaller jobs take BLAS a few milliseconds, far less than loading the kernels would.
+_KERNEL_FROM_PAIRS = 2048**2
+_KERNEL_FROM_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -26,4 +31,20 @@ class Auto(Strategy):
         return self.recall in (None, 1)
 
     def choose(self, search: Search, job: str, goal: float) -> Choice:
-        return Choice(Chunked(), 1.0)
+        exact = fastest_exact(search.shape)
+        if self.exact or job == "matrix" or isinstance(exact, Chunked):
+            return Choice(exact, 1.0)
+        from simcore.strategies.engine import tuning
+
+        assert self.recall is not None
+        return tuning.choose(search, job, goal, self.recall)
+
+    @classmethod
+    def sweep(cls, job: str, n: int) -> list[str]:
+        return ["auto:recall=0.9/0.95/0.99"] if job != "matrix" and n >= 20_000 else []
+
+
+def fastest_exact(shape: tuple[int, int]) -> Strategy:
+    """Decided by size alone, so that an answer never depends on what the process ran before."""
+    large = shape[0] * shape[1] >= _KERNEL_FROM_PAIRS and min(shape) >= _KERNEL_FROM_ROWS
+    return Simd() if large else Chunked()

@@ -87,8 +87,8 @@ class Strategy:
         defined = {job for job, method in _METHODS.items() if method in vars(cls)}
         cls.jobs = tuple(job for job in _METHODS if job in defined or job in cls.jobs)
 
-    def matrix(self, search: Search, out: Floats) -> None:
-        """Fill `out` with every score."""
+    def matrix(self, search: Search, out: Floats) -> Floats:
+        """Every score: in `out`, or in a new array if that saves a copy."""
         raise NotImplementedError
 
     def top_k(self, search: Search, k: int) -> Ranked:

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from simcore.strategies.base import Found, Ranked, Search, Strategy
+from simcore.strategies.moments import mean_of
 from simcore.vectors import as_rows
 
 if TYPE_CHECKING:
@@ -48,7 +49,6 @@ class Cells(Strategy):
         ]
 
     def _visits(self, search: Search) -> "tuple[Scan, Iterator[Meetings]]":
-        from simcore.strategies.engine.encoding import mean_of
         from simcore.strategies.engine.partition import Partition, usual_cell_count
         from simcore.strategies.engine.scanning import Scan
 

@@ -12,9 +12,9 @@ from simcore.vectors import Floats
 from simcore.workers import blas_threads
 
 
-def run_matrix(strategy: Strategy, search: Search, out: Floats) -> None:
+def run_matrix(strategy: Strategy, search: Search, out: Floats) -> Floats:
     with _blas_for(strategy, search):
-        strategy.choose(search, "matrix", 0).strategy.matrix(search, out)
+        return strategy.choose(search, "matrix", 0).strategy.matrix(search, out)
 
 
 def run_pairs(strategy: Strategy, search: Search, threshold: float) -> tuple[Found, Choice]:

@@ -16,10 +16,11 @@ class Simd(Strategy):
     own_threads: ClassVar[bool] = True
     warm_up_rows: ClassVar[int] = 4096
 
-    def matrix(self, search: Search, out: Floats) -> None:
+    def matrix(self, search: Search, out: Floats) -> Floats:
         from simcore.strategies.engine import exact
 
         exact.matrix(search, out)
+        return out
 
     def top_k(self, search: Search, k: int) -> Ranked:
         from simcore.strategies.engine import exact

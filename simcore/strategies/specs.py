@@ -18,7 +18,18 @@ _BUILT_IN = {
     "matmul": "baselines:Matmul",
     "chunked": "chunked:Chunked",
     "simd": "simd:Simd",
+    "lsh": "lsh:Lsh",
+    "buckets": "buckets:Buckets",
     "cells": "cells:Cells",
+    "torch": "torch_tiles:Torch",
+    "faiss-flat": "peers.faiss_indexes:FaissFlat",
+    "faiss-lsh": "peers.faiss_indexes:FaissLsh",
+    "faiss-ivfpq": "peers.faiss_indexes:FaissIvfpq",
+    "faiss-hnsw": "peers.faiss_indexes:FaissHnsw",
+    "sklearn": "peers.scikit_learn:ScikitLearn",
+    "sentence-transformers": "peers.semantic_search:SemanticSearch",
+    "pynndescent": "peers.nn_descent:NnDescent",
+    "usearch": "peers.usearch_index:Usearch",
 }
 
 

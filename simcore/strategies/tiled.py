@@ -32,15 +32,19 @@ class TiledStrategy(Strategy):
         """Rows and columns of a tile; equal, if the search is symmetric and triangular."""
         return 1024, 1024
 
-    def matrix(self, search: Search, out: Floats) -> None:
+    def matrix(self, search: Search, out: Floats) -> Floats:
         def store(rows: slice, columns: slice, scores: Floats) -> None:
-            out[rows, columns] = np.maximum(scores, -1, out=scores)
+            nonlocal out
+            if scores.shape == out.shape:
+                out = scores
+            np.maximum(scores, -1, out=out[rows, columns])
             if self._mirrors(search) and rows != columns:
                 out[columns, rows] = scores.T
 
         self._reduce(search, store, own_score=1)
         if search.symmetric:
             np.fill_diagonal(out, search.corpus_rows.inverse_norms > 0)
+        return out
 
     def top_k(self, search: Search, k: int) -> Ranked:
         lists = keys.empty(search.shape[0], k)

@@ -69,11 +69,6 @@ def as_bits(rows: Rows, codes: np.ndarray) -> Encoded:
     return Encoded(rows, BITS, codes.shape[1] // 4, codes)
 
 
-def mean_of(rows: Rows) -> Floats:
-    """Near enough the mean unit row. Any vector would keep the bounds true."""
-    return rows.unit(rows.sample(min(1024, max(64, (1 << 17) // rows.dim)))).mean(axis=0)
-
-
 def as_bytes(rows: Rows, mean: Floats, workers: Workers) -> Encoded:
     """int8 codes of the centered rows, whose tile value is an upper bound on the cosine.
 

@@ -10,10 +10,11 @@ from simcore.kernels.tile import BYTES, FLOATS
 from simcore.strategies import found, keys
 from simcore.strategies.base import Found, Search
 from simcore.strategies.engine import planning, ranking
-from simcore.strategies.engine.encoding import as_floats, mean_of
+from simcore.strategies.engine.encoding import as_floats
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.partition import Partition, usual_cell_count
 from simcore.strategies.engine.scanning import Scan, merge_ascending
+from simcore.strategies.moments import mean_of
 from simcore.vectors import Floats, Ints
 from simcore.workers import spans
 
@@ -52,6 +53,18 @@ def top_k(scan: Scan, mean: Floats, k: int) -> keys.Keys:
         scan = prune(scan, floors)
     scan.fill(scan.everything(), lists)
     return lists.keys
+
+
+def improve(search: Search, known: keys.Keys, corpus_known: keys.Keys | None) -> list[keys.Keys]:
+    """Offer each score to the queries' lists and, if they are given, to the corpus's."""
+    k = known.shape[1]
+    typical_floor = float(np.quantile(keys.scores_of(known[:, -1]), 0.2, method="lower"))
+    scan, mean = cheapest_scan(search, typical_floor)
+    lists = Lists.ranked(len(known), k, known)
+    others = None if corpus_known is None else Lists.ranked(len(corpus_known), k, corpus_known)
+    scan = planning.pruned(scan, mean, lists.floors, others and others.floors)
+    scan.run(scan.everything(), lists, others)
+    return [side.keys for side in (lists, others) if side]
 
 
 def pairs(scan: Scan, mean: Floats, threshold: float, memory: int | None) -> Found:

@@ -12,7 +12,8 @@ from simcore.kernels.tile import BYTES, FLOATS
 from simcore.strategies.base import Search
 from simcore.strategies.engine.encoding import as_head
 from simcore.strategies.engine.scanning import Scan, pair_ns
-from simcore.vectors import Floats, Rows
+from simcore.strategies.moments import principal_axes
+from simcore.vectors import Floats
 
 _HEADS = (32, 48, 64, 80, 96, 112, 128, 160, 192, 256, 320, 384, 512)
 _FLOAT_FMA_NS = 0.012
@@ -70,16 +71,16 @@ def pruned(scan: Scan, mean: Floats, floors: Floats, member_floors: Floats | Non
 
 
 def best_head(
-    scan: Scan, mean: Floats, floors: Floats, member_floors: Floats | None, pairs: int | None = None
+    scan: Scan, mean: Floats, floors: Floats, member_floors: Floats | None
 ) -> Floats | None:
-    """The axes to project on. `pairs` is the size of the whole job, if this is a part of it."""
+    """The axes to project on."""
     visitors, members = scan.visitors.rows, scan.members.rows
-    own_pairs = scan.everything().pair_count
+    pairs = scan.everything().pair_count
     dim, whole = members.dim, pair_ns(BYTES, scan.members.width)
     heads = [head for head in _HEADS if head <= 0.7 * dim]
     if scan.members.kind != BYTES or not heads:
         return None
-    if whole * (pairs or own_pairs) < 4 * scan.workers.threads * _axes_ns(dim, heads[-1]):
+    if whole * pairs < 4 * scan.workers.threads * _axes_ns(dim, heads[-1]):
         return None
     axes = principal_axes(members, mean, heads[-1])
     rows, columns = visitors.sample(256, 1), members.sample(1024, 2)
@@ -91,7 +92,7 @@ def best_head(
         needed[rows[:, None] == columns] = np.inf
     needed -= (left @ mean)[:, None] + right @ mean - mean @ mean
     centered = left - mean, right - mean
-    projecting = (len(members) + len(visitors) * (not scan.same_rows)) / (pairs or own_pairs)
+    projecting = (len(members) + len(visitors) * (not scan.same_rows)) / pairs
     projected = [rows @ axes for rows in centered]
 
     def cost(head: int) -> float:
@@ -114,17 +115,3 @@ def best_head(
 def _axes_ns(dim: int, count: int) -> float:
     width = dim if dim <= 512 else count
     return 8e6 + _FLOAT_FMA_NS * 4096 * dim * width * (1 if dim <= 512 else 6) + 0.2 * width**3
-
-
-def principal_axes(rows: Rows, mean: Floats, count: int) -> Floats:
-    """Orthonormal columns along which a sample of the centered rows varies most."""
-    sample = rows.unit(rows.sample(4096)) - mean
-    basis = None
-    if rows.dim > 512:
-        # A full decomposition takes seconds here, so find the leading subspace first.
-        basis = np.random.default_rng(0).standard_normal((rows.dim, count), np.float32)
-        for _ in range(2):
-            basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
-        sample = sample @ basis
-    axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :count]
-    return np.ascontiguousarray(axes if basis is None else basis @ axes, np.float32)

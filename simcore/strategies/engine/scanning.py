@@ -41,7 +41,6 @@ class Scan:
     workers: Workers
     rescore: bool
     """Whether a pair's score is its cosine, worked out afresh, or else the tile's value."""
-    first_ids: tuple[int, int] = (0, 0)
     label: str | None = "Comparing"
 
     @classmethod
@@ -97,15 +96,9 @@ class Scan:
         counter: found.PairCounter | None = None,
     ) -> list[Found]:
         kind, width = self.members.kind, self.members.width
-        visitors = kernel.Party(
-            self.visitors.side(), lists.slots, meetings.visitors.ids, self.first_ids[0]
-        )
-        members = kernel.Party(
-            self.members.side(),
-            (member_lists or lists).slots,
-            meetings.members.ids,
-            self.first_ids[1],
-        )
+        visitors = kernel.Party(self.visitors.side(), lists.slots, meetings.visitors.ids)
+        member_slots = (member_lists or lists).slots
+        members = kernel.Party(self.members.side(), member_slots, meetings.members.ids)
         plan = kernel.Plan(
             kind=kind,
             sink=lists.sink,

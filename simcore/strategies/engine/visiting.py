@@ -12,17 +12,17 @@ from simcore.strategies.engine.ranking import nearest_of
 from simcore.strategies.engine.scanning import Scan
 
 
-def best_met(scan: Scan, visits: Iterable[Meetings], k: int) -> keys.Keys:
+def best_met(scan: Scan, visits: Iterable[Meetings], k: int) -> Lists:
     """Each row's k best among those it meets, and empty keys if it meets too few."""
     lists = Lists.ranked(scan.shape[0], k)
     for meetings in visits:
         scan.fill(meetings, lists)
-    return lists.keys
+    return lists
 
 
 def top_k(scan: Scan, visits: Iterable[Meetings], k: int) -> Ranked:
     """A row that meets fewer than k others is compared with them all."""
-    best = best_met(scan, visits, k)
+    best = best_met(scan, visits, k).keys
     if len(short := np.flatnonzero(best[:, -1] == keys.EMPTY)):
         best[short] = nearest_of(scan, k, short)
     return keys.unpack(best, scan.workers)

@@ -1,0 +1,97 @@
+"""Where tasks run: in this process, or on a Dask cluster."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from simcore.blocks.job import Job, read_block
+from simcore.blocks.tasks import Piece, Task
+
+_ATTEMPTS = 4
+
+
+class LocalPool:
+    """One task at a time on all the job's threads, holding only the two blocks it needs."""
+
+    width = 1
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.budget: float = job.budget
+        self._blocks: dict[tuple[str, range], Any] = {}
+
+    def results(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
+        """Each task with its result, in order. Tasks are drawn only as they can start."""
+        for task in tasks:
+            needed = task.left.key, task.right.key
+            self._blocks = {key: block for key, block in self._blocks.items() if key in needed}
+            threads = self.job.workers.threads
+            yield task, task.run(self._block(task.left), self._block(task.right), threads)
+
+    def _block(self, piece: Piece) -> Any:
+        if piece.key not in self._blocks:
+            self._blocks[piece.key] = self._load(piece)
+        return self._blocks[piece.key]
+
+    def _load(self, piece: Piece) -> Any:
+        vectors = self.job.queries if piece.name == "queries" else self.job.corpus
+        return read_block(vectors, slice(piece.block.start, piece.block.stop))
+
+
+class ClusterPool(LocalPool):
+    """A task for each worker thread. A block is sent once, and again only if it is lost."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.client = job.executor
+        self.client.wait_for_workers(1, timeout=60)
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        self.width = sum(worker["nthreads"] for worker in workers)
+        # The other half of a worker's memory is for the blocks that it keeps.
+        limits = [w["memory_limit"] / w["nthreads"] / 2 for w in workers if w["memory_limit"]]
+        self.budget = min([job.budget, *limits])
+
+    def results(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
+        running: deque[tuple[Task, Any]] = deque()
+        for task in tasks:
+            running.append((task, self._submit(task)))
+            if len(running) >= 2 * self.width:
+                yield self._wait(*running.popleft())
+        while running:
+            yield self._wait(*running.popleft())
+
+    def _submit(self, task: Task) -> Any:
+        for piece in (task.left, task.right):
+            if piece.key in self._blocks and self._blocks[piece.key].status != "finished":
+                del self._blocks[piece.key]
+        blocks = self._block(task.left), self._block(task.right)
+        return self.client.submit(_run, task, *blocks, pure=False)
+
+    def _wait(self, task: Task, future: Any) -> tuple[Task, Any]:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker
+
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return task, future.result()
+            except (CancelledError, KilledWorker):  # a worker died, and took a block with it
+                future = self._submit(task)
+        return task, future.result()
+
+    def _load(self, piece: Piece) -> Any:
+        block = super()._load(piece)
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return self.client.scatter(block, hash=False, direct=True)
+            except OSError:  # the worker died while it was receiving
+                continue
+        return self.client.scatter(block, hash=False)
+
+
+def _run(task: Task, left_block: Any, right_block: Any) -> Any:
+    return task.run(left_block, right_block, threads=1)
+
+
+def pool_for(job: Job) -> LocalPool:
+    return LocalPool(job) if job.executor is None else ClusterPool(job)

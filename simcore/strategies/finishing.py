@@ -1,0 +1,70 @@
+"""Holding another library's raw results to simcore's promises."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from simcore.strategies import keys
+from simcore.strategies.base import Found, Ranked, Search
+from simcore.strategies.chunked import Chunked
+from simcore.strategies.tiled import precise_unit
+from simcore.vectors import NEAR_ONE, Floats, Ints
+from simcore.workers import spans
+
+
+def fetch_count(search: Search, k: int, exact: bool) -> int:
+    """One more for the row itself, and one more to see whether the k-th is tied."""
+    return min(search.shape[1], k + search.symmetric + exact)
+
+
+def refine(search: Search, left: Ints, right: Ints, scores: Floats) -> Floats:
+    """Zero the scores of zero rows, and work out again those that are NaN or near 1."""
+    queries, corpus = search.query_rows, search.corpus_rows
+    scores = np.maximum(scores, -1, dtype=np.float32)
+    if not (queries.inverse_norms.all() and corpus.inverse_norms.all()):
+        scores[(queries.inverse_norms[left] == 0) | (corpus.inverse_norms[right] == 0)] = 0
+    doubtful = np.flatnonzero(~(scores <= NEAR_ONE))
+    for chunk in spans(len(doubtful), max(1, (1 << 17) // search.dim)):
+        some = doubtful[chunk]
+        scores[some] = np.vecdot(
+            precise_unit(queries, left[some]), precise_unit(corpus, right[some])
+        )
+    return scores
+
+
+def finish_top_k(search: Search, k: int, raw: Ranked, exact: bool) -> Ranked:
+    """Sort raw neighbors without the row itself; redo rows that are short, or cut within a tie."""
+    ids, scores = np.asarray(raw[0], np.int64), raw[1]
+    rows = np.broadcast_to(np.arange(len(ids))[:, None], ids.shape)
+    real = (ids >= 0) & (ids < search.shape[1])
+    if search.symmetric:
+        real &= ids != rows
+    lists = keys.empty(*ids.shape)
+    lists[real] = keys.pack(ids[real], refine(search, rows[real], ids[real], scores[real]))
+    lists.sort(axis=1)
+    again = (lists[:, k - 1] == keys.EMPTY) | (lists[:, 1:k] == lists[:, : k - 1]).any(axis=1)
+    if exact and ids.shape[1] < search.shape[1]:
+        last, next_best = keys.scores_of(lists[:, k - 1 : k + 1]).T
+        # Near 1, rounding may have put the library's own ranking out of order.
+        again |= (last == next_best) | (last > NEAR_ONE)
+    lists = lists[:, :k]
+    if len(redone := np.flatnonzero(again)):
+        some = replace(search, query_rows=search.query_rows.select(redone))
+        found = keys.pack(*Chunked().top_k(some, k + search.symmetric))
+        lists[redone] = keys.without_self(found, redone) if search.symmetric else found
+    return keys.unpack(lists)
+
+
+def loosened(threshold: float) -> float:
+    """A threshold to give a library, so that rounding and `>` lose no pair."""
+    return threshold - 2e-5
+
+
+def finish_pairs(search: Search, raw: Found, threshold: float) -> Found:
+    left, right, scores = raw
+    if search.symmetric:
+        once = left < right
+        left, right, scores = left[once], right[once], scores[once]
+    scores = refine(search, left, right, scores)
+    reached = scores >= threshold
+    return left[reached], right[reached], scores[reached]

@@ -1,0 +1,1 @@
+"""Thin adapters to other libraries, so that they can be measured side by side."""

@@ -1,0 +1,49 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from simcore.strategies import finishing, found
+from simcore.strategies.base import Found, Ranked, Search
+from simcore.strategies.peers.base import Peer
+from simcore.vectors import Floats
+from simcore.workers import spans
+
+
+@dataclass(frozen=True)
+class ScikitLearn(Peer):
+    """scikit-learn's `cosine_similarity` and brute-force `NearestNeighbors`."""
+
+    name: ClassVar[str] = "sklearn"
+    exact: ClassVar[bool] = True
+    requires: ClassVar[tuple[str, str]] = ("sklearn", "peers")
+
+    def matrix(self, search: Search, out: Floats) -> Floats:
+        """As the library returns it: another pass over the matrix would count against its time."""
+        from sklearn.metrics.pairwise import cosine_similarity
+
+        return cosine_similarity(search.queries, None if search.symmetric else search.corpus)
+
+    def neighbors(self, search: Search, count: int) -> Ranked:
+        from sklearn.neighbors import NearestNeighbors
+
+        index = NearestNeighbors(algorithm="brute", metric="cosine").fit(search.corpus)
+        distances, ids = index.kneighbors(search.queries, count)
+        return ids, 1 - distances
+
+    def pairs(self, search: Search, threshold: float) -> Found:
+        from sklearn.neighbors import NearestNeighbors
+
+        index = NearestNeighbors(algorithm="brute", metric="cosine").fit(search.corpus)
+        radius, counter, parts = (
+            1 - finishing.loosened(threshold),
+            found.PairCounter(search.memory),
+            [],
+        )
+        for rows in spans(search.shape[0], 2048):
+            distances, ids = index.radius_neighbors(search.queries[rows], radius)
+            left = np.repeat(np.arange(rows.start, rows.stop), list(map(len, ids)))
+            raw = left, np.concatenate(ids), 1 - np.concatenate(distances)
+            parts.append(finishing.finish_pairs(search, raw, threshold))
+            counter.add(len(parts[-1][0]))
+        return found.join(parts)

@@ -1,0 +1,41 @@
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from simcore.strategies.base import Ranked, Search
+from simcore.strategies.peers.base import Peer
+from simcore.vectors import Floats
+
+
+@dataclass(frozen=True)
+class SemanticSearch(Peer):
+    """sentence-transformers' `semantic_search` and `dot_score`, on the CPU."""
+
+    name: ClassVar[str] = "sentence-transformers"
+    exact: ClassVar[bool] = True
+    requires: ClassVar[tuple[str, str]] = ("sentence_transformers", "text")
+
+    def matrix(self, search: Search, out: Floats) -> Floats:
+        """As the library returns it: another pass over the matrix would count against its time."""
+        from sentence_transformers import util
+
+        return util.dot_score(*_tensors(search)).numpy()
+
+    def neighbors(self, search: Search, count: int) -> Ranked:
+        from sentence_transformers import util
+
+        hits = util.semantic_search(
+            *_tensors(search), query_chunk_size=1000, top_k=count, score_function=util.dot_score
+        )
+        ids, scores = (
+            [[hit[key] for hit in row] for row in hits] for key in ("corpus_id", "score")
+        )
+        return np.array(ids), np.array(scores, np.float32)
+
+
+def _tensors(search: Search) -> tuple[Any, Any]:
+    import torch
+
+    torch.set_num_threads(search.workers.threads)
+    return torch.from_numpy(search.queries), torch.from_numpy(search.corpus)
