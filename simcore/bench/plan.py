@@ -38,13 +38,14 @@ def check(sweep: Sweep) -> None:
         warnings.warn(f"more threads than this machine's {default_threads()} cores", stacklevel=2)
 
 
-def entries(sweep: Sweep, n: int) -> list[Entry]:
+def entries(sweep: Sweep, n: int, *, defaults_only: bool = False) -> list[Entry]:
+    """The cases at one size. `defaults_only` cuts each family's sweep down to its bare name."""
     planned: dict[tuple[str, int, int], Entry] = {}
     for workers in sweep.workers or [0]:
         # The largest cluster fills the machine, and smaller ones have workers of the same size.
         share = max(1, default_threads() // max(sweep.workers)) if workers else default_threads()
         for threads, (spec, seed_given) in itertools.product(
-            sweep.threads or [share], _specs(sweep, n, workers)
+            sweep.threads or [share], _specs(sweep, n, workers, defaults_only)
         ):
             strategy = strategies.parse(spec)
             seeds = _seeds(strategy, 1 if seed_given else sweep.seeds)
@@ -53,7 +54,7 @@ def entries(sweep: Sweep, n: int) -> list[Entry]:
     return list(planned.values())
 
 
-def _specs(sweep: Sweep, n: int, workers: int) -> list[tuple[str, bool]]:
+def _specs(sweep: Sweep, n: int, workers: int, defaults_only: bool) -> list[tuple[str, bool]]:
     """Specs, and for each whether the user chose its seed."""
     chosen = [
         (spec, bool(re.search(r"[:,]\s*seed\s*=", written)))
@@ -71,7 +72,7 @@ def _specs(sweep: Sweep, n: int, workers: int) -> list[tuple[str, bool]]:
             specs = [
                 spec for each in family.sweep(sweep.job, n) for spec in strategies.expand(each)
             ]
-            families.append(specs[:1] if family.missing() else specs)
+            families.append([name] if specs and (defaults_only or family.missing()) else specs)
     # One from each family in turn, so that a budget that runs out leaves no family unmeasured.
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(*families))
     return chosen + [(spec, False) for spec in in_turn if spec]

@@ -55,12 +55,13 @@ def run(
 
     with open_inputs(data, queries, sweep, progress) as inputs:
         until = started + (sweep.budget or math.inf)
-        if is_built_in(data) and not (sweep.budget or sweep.strategies or sweep.sizes or sweep.all):
+        first_look = is_built_in(data) and not (sweep.strategies or sweep.sizes or sweep.all)
+        if first_look and not sweep.budget:
             until = time.monotonic() + _FIRST_LOOK_SECONDS
         limits = Limits(sweep.timeout, sweep.memory or _MEMORY_SHARE * memory.available(), until)
         descriptors = [mapped.descriptor for mapped in (inputs.vectors, inputs.queries) if mapped]
         with closing(Launcher(descriptors)) as launcher, Display(progress) as display:
-            measured = _Run(sweep, inputs, limits, out, launcher, display).all_sizes()
+            measured = _Run(sweep, inputs, limits, out, launcher, display).all_sizes(first_look)
     return table.frame(record.row() for record in measured)
 
 
@@ -81,9 +82,12 @@ class _Run:
         self._versions: Callable[..., dict[str, str]] = functools.cache(machine.versions)
         self._so_far: dict[tuple[str, int, int], list[Record]] = defaultdict(list)
 
-    def all_sizes(self) -> list[Record]:
+    def all_sizes(self, first_look: bool) -> list[Record]:
         sizes = self._inputs.sizes
-        planned = [plan.entries(self._sweep, n) for n in sizes]
+        # Smaller sizes serve the growth charts, which draw one spec of each family.
+        planned = [
+            plan.entries(self._sweep, n, defaults_only=first_look and n < sizes[-1]) for n in sizes
+        ]
         self._display.expect(sum(map(len, planned)))
         return [
             record
