@@ -1,6 +1,7 @@
 """A sentence-transformers model, fed so that it wastes no work."""
 
 import copy
+import logging
 import math
 import threading
 from collections import Counter
@@ -26,6 +27,11 @@ CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, 16384
 MAX_BATCHES_AT_ONCE = 8
 _PROBES = ["A short text.", "And a longer one, so that the batch needs padding as well."]
 
+# This comes, in several lines, ahead of any failed download, whose own error says the same.
+logging.getLogger("sentence_transformers.util.file_io").addFilter(
+    lambda record: "Could not resolve the revision" not in record.getMessage()
+)
+
 
 @lru_cache(maxsize=1)
 def load_encoder(name: str, revision: str | None, device: str | None) -> "Encoder":
@@ -42,6 +48,8 @@ def load_encoder(name: str, revision: str | None, device: str | None) -> "Encode
     except Exception as error:
         # Loading fails in the manner of whichever library notices first.
         cause = str(error).strip().partition("\n")[0]
+        if isinstance(error, OSError) and error.errno and not Path(name).is_dir():
+            cause += "; set HF_HOME to a writable folder to download into"
         raise ValueError(f"cannot load the model {name!r}: {cause}") from error
     finally:
         if showed_bars:
