@@ -17,7 +17,7 @@ from simcore.corpus.records import Optionally, ReadOptions
 from simcore.vectors import MAX_ROWS, as_rows
 
 BUILT_IN = ("docstrings", "synthetic")
-_BUILT_IN_SIZES = [1000, 5000, 20_000]
+_BUILT_IN_SIZES = [1000, 4000, 16_000]
 _DEFAULT_MATRIX_ROWS = 20_000
 _SMALLEST_DEFAULT = 1000
 # What ann-benchmarks and VIBE call data that is ranked by cosine.

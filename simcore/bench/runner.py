@@ -26,7 +26,7 @@ from simcore.bench.sweep import Sweep, parse
 from simcore.bench.trial import Trial
 
 # With no data, strategies or sizes named, the run is a first look and should be over soon.
-_FIRST_LOOK_SECONDS = 75
+_FIRST_LOOK_SECONDS = 85
 _MEMORY_SHARE = 0.9
 
 
@@ -109,13 +109,13 @@ class _Run:
 
         trials = [self._trial(entry, n, data) for entry in entries]
         try:
-            for trial in sorted(trials, key=Trial.forecast):
+            for trial in _quickest_first(trials):
                 if trial.record.status == "ok" and not trial.record.samples:
                     self._first_turn(trial, exact)
                 self._display.measured(trial.record)
             now = time.monotonic()
             end = now + share * (self._limits.until - now)
-            waiting = trials
+            waiting = _quickest_first(trials)
             while waiting := [trial for trial in waiting if self._goes_again(trial, end)]:
                 for trial in waiting:
                     if self._goes_again(trial, end):
@@ -211,3 +211,11 @@ class _Run:
     def _save(self, record: Record) -> None:
         if self._out:
             records.save(record, self._out)
+
+
+def _quickest_first(trials: list[Trial]) -> list[Trial]:
+    """A spec that has no forecast is taken to be like the rest of its family."""
+    family: dict[str, float] = defaultdict(float)
+    for trial in trials:
+        family[trial.strategy.name] = max(family[trial.strategy.name], trial.forecast())
+    return sorted(trials, key=lambda trial: trial.forecast() or family[trial.strategy.name])

@@ -6,7 +6,7 @@ from statistics import median
 
 # The interval is tight once it lies within about this share of the median.
 TIGHT = 0.05
-_FEWEST_FOR_TIGHT = 5
+FEWEST_FOR_TIGHT = 5
 
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float]:
@@ -20,7 +20,7 @@ def median_interval(samples: Sequence[float]) -> tuple[float, float]:
 
 
 def is_tight(samples: Sequence[float]) -> bool:
-    if len(samples) < _FEWEST_FOR_TIGHT:
+    if len(samples) < FEWEST_FOR_TIGHT:
         return False
     low, high = median_interval(samples)
     return high - low <= 2 * TIGHT * median(samples)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from simcore.bench.statistics import TIGHT
+from simcore.bench.statistics import FEWEST_FOR_TIGHT, TIGHT
 from simcore.bench.table import duration
 from simcore.report import selection
 
@@ -84,9 +85,10 @@ def _recommend(rows: pd.DataFrame) -> Recommendation:
 
 def _pick(goal: str, rows: pd.DataFrame, baseline: float, fastest_exact: float) -> Pick:
     winner = rows.iloc[0]
-    # A single call has no interval, and is given the noise that a tight interval may have.
-    low = rows["seconds_low"].fillna(rows["seconds"] * (1 - TIGHT))
-    high = rows["seconds_high"].fillna(rows["seconds"] * (1 + TIGHT))
+    # A few calls can agree by luck, so they are given the noise that a tight interval may have.
+    doubt = TIGHT * ((rows["repeats"] < FEWEST_FOR_TIGHT) | rows["seconds_low"].isna())
+    low = np.fmin(rows["seconds_low"], rows["seconds"] * (1 - doubt))
+    high = np.fmax(rows["seconds_high"], rows["seconds"] * (1 + doubt))
     compared = not winner["proven"] and pd.notna(fastest_exact)
     return Pick(
         goal=goal,
