@@ -19,15 +19,20 @@ import pyarrow.parquet as pq
 from simcore.corpus.synthetic import synthetic
 
 ROWS, SHARDS = 20_000, 8
+# Linux only. The process reports its own peak, as getrusage would include its parent's.
+COMMAND = """
+from simcore.cli.main import main
+assert main() == 0
+print(open("/proc/self/status").read())
+"""
 
 
 def run(*arguments: object) -> None:
     words = list(map(str, arguments))
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "simcore", *words])
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    seconds, peak = time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    status = subprocess.check_output([sys.executable, "-c", COMMAND, *words], text=True)
+    seconds = time.perf_counter() - start
+    peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
     print(f"simcore {' '.join(words)}: {seconds:.1f} s, peak resident {peak:,.0f} MB", flush=True)
 
 

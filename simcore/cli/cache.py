@@ -7,11 +7,11 @@ from simcore.files import cache_folder
 from simcore.memory import format_size
 
 # Named one by one, because SIMCORE_CACHE may point to a folder that holds other things too.
-KINDS = ("embeddings", "docstrings", "truth", "kernels")
+KINDS = ("embeddings", "docstrings", "truth")
 
 
 def cache(action: Literal["show", "clear"] = "show", /, *, clear: bool = False) -> None:
-    """Show or clear the cache: embeddings, compiled kernels, and what bench has worked out.
+    """Show or clear the cache: embeddings, docstrings, and the true answers that bench scores by.
 
     All of it is rebuilt when needed. Set SIMCORE_CACHE to keep it in another folder.
 

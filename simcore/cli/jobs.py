@@ -158,7 +158,7 @@ def matrix(
     """
     from simcore.corpus.writers.answers import write_rows
     from simcore.corpus.writers.destination import destination
-    from simcore.corpus.writers.mapped import mapped_npy
+    from simcore.corpus.writers.mapped import write_mapped
     from simcore.corpus.writers.tables import TABLE_FORMATS
 
     job = _Job("matrix", data, reading, queries, embedding, searching)
@@ -172,18 +172,24 @@ def matrix(
 
             if not 1 <= min(shape) <= max(shape) <= MAX_ROWS:
                 raise ValueError(f"a heat map shows 1 to {MAX_ROWS:,} rows; write a .npy file")
-        out = (
-            mapped_npy(to.path, shape)
-            if to.format == "npy" and to.path and to.checkpoints
-            else None
-        )
         corpus, asked = job.embed(corpus, asked)
         with job.arguments(corpus, asked) as arguments:
-            scores = simcore.matrix(corpus.vectors, out=out, **arguments)
-        if to.format in PICTURE_FORMATS:
-            draw_heat_map(to, scores, asked or corpus, corpus)
-        elif out is None:
-            write_rows(to, "scores", scores, asked or corpus)
+
+            def compute(out: Any = None, rows: slice | None = None) -> Any:
+                strip = {} if rows is None else {"queries": (asked or corpus).vectors[rows]}
+                return simcore.matrix(corpus.vectors, out=out, **arguments | strip)
+
+            if to.format in PICTURE_FORMATS:
+                draw_heat_map(to, compute(), asked or corpus, corpus)
+            elif to.format == "npy" and to.path and to.checkpoints:
+                identity = (job.name, searching.strategy)
+                write_mapped(compute, to.path, to.checkpoints, _vectors(corpus, asked), identity)
+            else:
+                write_rows(to, "scores", compute(), asked or corpus)
+
+
+def _vectors(corpus: Corpus, asked: Corpus | None) -> list[Any]:
+    return [side.vectors for side in (corpus, asked) if side is not None]
 
 
 @dataclass(frozen=True)
@@ -263,6 +269,6 @@ class _Job:
                         yield batch
                         del batch
 
-                inputs = [side.vectors for side in (corpus, asked) if side is not None]
+                inputs = _vectors(corpus, asked)
                 identity = (self.name, size, recall, self.searching.strategy)
                 yield to, resumable(search_from, to.checkpoints, inputs, identity), corpus, asked

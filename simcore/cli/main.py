@@ -30,6 +30,7 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 for position, (name, (target, summary)) in enumerate(COMMANDS.items()):
     app.command(f"simcore.cli.{target}", name=name, help=summary, sort_key=position)

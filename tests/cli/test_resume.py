@@ -10,6 +10,7 @@ import pytest
 
 import simcore
 from simcore.corpus.synthetic import synthetic
+from simcore.corpus.writers import mapped
 from simcore.corpus.writers.destination import destination
 
 X = synthetic(100, 16)
@@ -78,6 +79,26 @@ def test_other_input_starts_over(simcore_command, starts):
     np.save("x.npy", X[::-1])
     assert "starting over" in simcore_command(JOB).err
     assert_finished(X[::-1], 3)
+
+
+def test_a_large_matrix_goes_on_from_its_finished_strips(simcore_command, monkeypatch):
+    np.save("x.npy", X)
+    monkeypatch.setattr(mapped, "STRIP_BYTES", 30 * 4 * len(X))
+    heights, matrix = [], simcore.matrix
+
+    def interrupted_once(*given, **options):
+        heights.append(len(options["out"]))
+        if len(heights) == 3:
+            raise KeyboardInterrupt
+        return matrix(*given, **options)
+
+    monkeypatch.setattr(simcore, "matrix", interrupted_once)
+    assert "run the same command to go on" in simcore_command("matrix x.npy -o m.npy").err
+    assert not Path("m.npy").exists()
+    assert "resuming at row 60" in simcore_command("matrix x.npy -o m.npy").err
+    assert heights == [30, 30, 30, 30, 10]
+    np.testing.assert_allclose(np.load("m.npy"), matrix(X), atol=1e-6)
+    assert not list(Path().glob(".*"))
 
 
 def test_two_runs_do_not_write_one_file(simcore_command):

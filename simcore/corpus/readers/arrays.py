@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from simcore.corpus.readers.cells import as_ids, as_texts
-from simcore.corpus.readers.shards import Shard, Shards, block_rows, in_blocks
+from simcore.corpus.readers.shards import Shard, Shards, in_blocks
 from simcore.corpus.readers.source import Source
 from simcore.corpus.readers.table import find, listing, note
 from simcore.corpus.records import Records
@@ -59,10 +59,7 @@ class _NpyShard(Shard):
         self.shape, self.dtype = rows.shape, rows.dtype
 
     def blocks(self, start: int) -> Iterator[NDArray]:
-        step = block_rows(self.shape[1])
-        for at in range(start, self.shape[0], step):
-            # Mapped anew each time, so that the pages already read leave this process.
-            yield _map_npy(self._path)[at : at + step]
+        return in_blocks(_map_npy(self._path), start)
 
 
 def read_texmex(source: Source) -> Records:

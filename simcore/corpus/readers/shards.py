@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.blocks.job import read_block
+from simcore.workers import spans
+
 BLOCK_VALUES = 1 << 20
 # More than one, because threads ask for their slices slightly out of order.
 CURSORS = 3
@@ -36,8 +39,11 @@ def block_rows(dim: int) -> int:
 
 
 def in_blocks(rows: Any, start: int = 0) -> Iterator[NDArray]:
-    step = block_rows(rows.shape[1])
-    return (rows[at : at + step] for at in range(start, rows.shape[0], step))
+    """A pass over the rows, which leaves none of a mapped file in memory."""
+    parts = spans(rows.shape[0], block_rows(rows.shape[1]), start)
+    return (
+        read_block(rows, part) if isinstance(rows, np.ndarray) else rows[part] for part in parts
+    )
 
 
 def check_finite(blocks: Iterator[NDArray], start: int = 0) -> Iterator[NDArray]:

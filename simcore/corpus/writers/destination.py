@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -94,6 +95,11 @@ def _workspace(target: Path, shown: Path) -> Iterator[Path]:
         raise ValueError(f"another run is writing {shown}") from None
     try:
         yield folder
+    except KeyboardInterrupt:
+        if any(folder.glob("blocks/*")):
+            message = f"run the same command to go on, or delete {folder} to give up"
+            warnings.warn(message, stacklevel=2)
+        raise
     finally:
         lock.release()
         with suppress(OSError):

@@ -35,16 +35,12 @@ def resumable(
     """
     total = inputs[-1].shape[0]
     # It takes a pass over the input, which a job that is done in one block is spared.
-    job = cache(lambda: _fingerprint(inputs, options))
+    job = cache(lambda: fingerprint(inputs, options))
     blocks: list[Path] = []
     start = 0
     if folder is not None and any(folder.glob("*")):
         blocks, start = _finished(folder, job())
-        if blocks:
-            warnings.warn(f"resuming at row {start:,} of {total:,}", stacklevel=2)
-        else:
-            warnings.warn("starting over: the unfinished run was another job", stacklevel=2)
-            shutil.rmtree(folder)
+        resume_or_clear(folder, start, total)
 
     for block in blocks:
         yield from _replay(block)
@@ -58,7 +54,16 @@ def resumable(
         del answer, batch
 
 
-def _fingerprint(inputs: Sequence[Any], options: object) -> str:
+def resume_or_clear(folder: Path, start: int, total: int) -> None:
+    """Say what becomes of an earlier run's work, of which the rows before `start` are of use."""
+    if start:
+        warnings.warn(f"resuming at row {start:,} of {total:,}", stacklevel=2)
+    else:
+        warnings.warn("starting over: an earlier run left nothing that fits this job", stacklevel=2)
+        shutil.rmtree(folder)
+
+
+def fingerprint(inputs: Sequence[Any], options: object) -> str:
     """Of the vectors themselves: a file's name and date say nothing of a model or of a pipe."""
     digest = xxhash.xxh3_128(repr((version("simcore"), options)).encode())
     for vectors in inputs:
