@@ -11,7 +11,7 @@ STRATEGIES = {
     "half": ("python", ALL_JOBS),
     "matmul": ("blas", ALL_JOBS),
     "chunked": ("blas", ALL_JOBS),
-    "simd": ("tuned", SEARCHES),
+    "simd": ("tuned", ALL_JOBS),
     "auto": ("tuned", ALL_JOBS),
     "auto:recall=0.95": ("tuned", SEARCHES),
     "lsh": ("tuned", SEARCHES),
@@ -23,7 +23,7 @@ STRATEGIES = {
     "faiss-ivfpq": ("extra", TOP_K),
     "faiss-hnsw": ("extra", TOP_K),
     "sklearn": ("extra", ALL_JOBS),
-    "sentence-transformers": ("extra", ALL_JOBS),
+    "sentence-transformers": ("extra", ("matrix", "top-k")),
     "usearch": ("extra", TOP_K),
     "pynndescent": ("slow start", TOP_K),
 }

@@ -1,0 +1,174 @@
+"""Try the gate on unchanged code and on planted faults, in a scratch clone.
+
+    python scripts/gate_trial.py /tmp/trial unchanged --runs 20
+    python scripts/gate_trial.py /tmp/trial slower --runs 10
+    python scripts/gate_trial.py /tmp/trial slower --runs 10 --stock
+
+`--stock` needs `asv machine --yes` to have been run once. The clone and its builds are reused.
+Each run is added to runs.jsonl there, and the counts so far are printed at the end.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+BASELINES = r"jobs\.TopK\..*'(half|chunked)'"
+MEMORY = r"jobs\.TopK\.track_peak_memory\('chunked'"
+RECALL = r"jobs\.TopK\.track_recall_loss\('{}'"
+KERNEL = r"jobs\.TopK\.time_job\('(chunked|simd)'"
+
+WRAPPER = """
+
+_top_k = top_k
+
+
+def top_k(*arguments, **options):
+    import time
+
+    import numpy as np
+
+    start = time.perf_counter()
+    {before}
+    answer = _top_k(*arguments, **options)
+    {after}
+    return answer
+"""
+SPIN = """until = start + 1.1 * (time.perf_counter() - start)
+    while time.perf_counter() < until:
+        pass"""
+# One neighbor in a hundred becomes a copy of the next, which does not count twice.
+MISS = "answer.ids[::10, 0] = answer.ids[::10, 1]"
+WASTE = """    for length in range(a.source.shape[1] - 8, a.source.shape[1]):
+        dot += np.float32(0) * float_dot(source_row(a, i), source_row(b, j), length)
+"""
+
+
+def wrap_top_k(clone, before="", after=""):
+    with (clone / "simcore/api.py").open("a") as api:
+        api.write(WRAPPER.format(before=before, after=after))
+
+
+def add_ballast(clone):
+    """Hold 30% of what the call takes now, for the length of the call."""
+    (finding,) = run_gate(clone, "start", "start", MEMORY)["findings"]
+    wrap_top_k(clone, before=f"ballast = np.ones({int(0.3 * finding['base'])}, np.uint8)")
+
+
+def slow_helper(clone):
+    """Waste work in a helper that the cached kernel in scan.py calls from another file."""
+    path = clone / "simcore/kernels/panels.py"
+    anchor = "    value = dot * (a.inverse_norms[i] * b.inverse_norms[j])\n"
+    if anchor not in path.read_text():
+        sys.exit(f"{path} has changed: this plant needs a new place")
+    path.write_text(path.read_text().replace(anchor, WASTE + anchor))
+
+
+# Name: (how it is planted, the cases that are measured).
+PLANTS = {
+    "unchanged": (lambda clone: None, BASELINES),
+    "slower": (lambda clone: wrap_top_k(clone, after=SPIN), BASELINES),
+    "memory": (add_ballast, MEMORY),
+    "recall-drop": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("lsh")),
+    "recall-gain": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("lsh")),
+    "inexact": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("chunked")),
+    "numba-helper": (slow_helper, KERNEL),
+}
+
+
+def git(clone, *arguments):
+    identity = ["-c", "user.name=trial", "-c", "user.email=trial@example.invalid"]
+    return subprocess.check_output(["git", *identity, *arguments], cwd=clone, text=True).strip()
+
+
+def plant(clone, name):
+    """The two commits to compare."""
+    if not clone.exists():
+        git(REPOSITORY, "clone", "--quiet", ".", clone)
+        git(clone, "tag", "start")
+    if not git(clone, "tag", "--list", name):
+        git(clone, "switch", "--quiet", "--detach", "start")
+        PLANTS[name][0](clone)
+        git(clone, "commit", "--quiet", "--all", "--allow-empty", "--message", name)
+        git(clone, "tag", name)
+    return (name, "start") if name == "recall-gain" else ("start", name)
+
+
+def tool(clone, *arguments, allowed=(0,)):
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", *arguments],
+        cwd=clone,
+        env=os.environ | {"SIMCORE_PROFILE": "ci"},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=False,
+    )
+    print(done.stdout)
+    if done.returncode not in allowed:
+        sys.exit(f"{arguments[0]} exited with {done.returncode}")
+    return done.stdout
+
+
+def run_gate(clone, base, head, cases):
+    result = clone.parent / "gate.json"
+    tool(clone, "simcore", "gate", base, head, "-b", cases, "--json", result, allowed=(0, 1))
+    return json.loads(result.read_text())
+
+
+def blamed_by_gate(clone, base, head, cases):
+    findings = run_gate(clone, base, head, cases)["findings"]
+    failing = ("worse", "failed", "vanished", "turned NaN")
+    return {"simcore gate": [each["name"] for each in findings if each["verdict"] in failing]}
+
+
+def blamed_by_asv(clone, base, head, cases):
+    """As it comes, and the same samples judged at the gate's tolerance."""
+    outputs = {
+        "asv continuous": tool(clone, "asv", "continuous", base, head, "-b", cases, allowed=(0, 1)),
+        "asv --factor 1.05": tool(clone, "asv", "compare", base, head, "--factor", "1.05"),
+    }
+    worse = re.compile(r"^\| [+!] .*\| (\S.*?) *\|$", re.MULTILINE)
+    return {judge: worse.findall(output) for judge, output in outputs.items()}
+
+
+def summarize(log):
+    runs = pd.read_json(log, lines=True)
+    for (name, judge), group in runs.groupby(["plant", "judge"], sort=False):
+        alarms, seconds = group.blamed.map(bool).sum(), group.seconds.median()
+        print(f"{name}, {judge}: alarm in {alarms} of {len(group)} runs, {seconds:.0f} s a run")
+        for case, count in sorted(Counter(group.blamed.explode().dropna()).items()):
+            print(f"    {count} × {case}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("plant", choices=PLANTS)
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--stock", action="store_true", help="judge with `asv continuous`")
+    options = parser.parse_args()
+    options.scratch.mkdir(parents=True, exist_ok=True)
+    clone, log = options.scratch.resolve() / "clone", options.scratch / "runs.jsonl"
+    base, head = plant(clone, options.plant)
+    judges = blamed_by_asv if options.stock else blamed_by_gate
+    for _ in range(options.runs):
+        start = time.perf_counter()
+        verdicts = judges(clone, base, head, PLANTS[options.plant][1])
+        run = {"plant": options.plant, "seconds": time.perf_counter() - start}
+        with log.open("a") as file:
+            for judge, blamed in verdicts.items():
+                print(json.dumps(run | {"judge": judge, "blamed": blamed}), file=file)
+    if log.exists():
+        summarize(log)
+
+
+if __name__ == "__main__":
+    main()
