@@ -5,10 +5,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from simcore.blas import serial_on_this_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,9 +49,13 @@ class Workers:
             except BaseException as failure:
                 failures.append(failure)
 
+        def help_out(advance: Callable[[], None]) -> None:
+            with serial_on_this_thread():
+                work(advance)
+
         with progress_bar(label if self.progress else None, len(items)) as advance:
             others = [
-                threading.Thread(target=work, args=(advance,), daemon=True)
+                threading.Thread(target=help_out, args=(advance,), daemon=True)
                 for _ in range(min(self.threads, len(items)) - 1)
             ]
             try:
@@ -82,41 +85,3 @@ def progress_bar(label: str | None, total: int) -> Iterator[Callable[..., None]]
     with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total)
         yield lambda steps=1: bar.advance(task, steps)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _BlasLimit:
-    """BLAS has one thread count for the process: the first job in sets it, the last resets it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._jobs = 0
-        self._limiter: Any = None
-
-    @contextmanager
-    def __call__(self, threads: int) -> Iterator[None]:
-        with self._lock:
-            if self._jobs == 0:
-                self._limiter = _blas().limit(limits=threads)
-            self._jobs += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._jobs -= 1
-                if self._jobs == 0:
-                    self._limiter.restore_original_limits()
-
-    def forget_other_threads(self) -> None:
-        if self._jobs:
-            self._limiter.restore_original_limits()
-        self._lock, self._jobs = threading.Lock(), 0
-
-
-blas_threads = _BlasLimit()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=blas_threads.forget_other_threads)

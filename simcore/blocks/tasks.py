@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simcore.blas import blas_threads
 from simcore.strategies import Search, Strategy, keys
 from simcore.strategies.base import Found
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
 from simcore.strategies.simd import Simd
 from simcore.vectors import Floats, read_rows
-from simcore.workers import Workers, blas_threads
+from simcore.workers import Workers
 
 
 class Piece(NamedTuple):

@@ -30,7 +30,7 @@ def fill_matrix(
         stage_member(corpus, FLOATS, row, one, stage, row - first)
     panels = close_panels(stage, last - first)
     visitors, visitor_terms = address(stage.visitors, 0), address(stage.visitor_terms, 0)
-    values, masks = stage.values, stage.masks
+    values, masks = stage.values[0], stage.masks
 
     for top in range(start, stop, ROWS):
         height = min(ROWS, stop - top)

@@ -1,5 +1,6 @@
 """The rows that a kernel works on, and their staging for the tile."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Stage(NamedTuple):
 
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """An uninitialized array that starts on a cache line."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.empty(size + 128, np.uint8)
     start = -buffer.ctypes.data % 128
     return buffer[start : start + size].view(dtype).reshape(shape)
@@ -63,7 +64,7 @@ def new_stage(kind: int, words: int) -> Stage:
         member_terms=aligned((panels, TERMS, COLUMNS), np.float32),
         visitors=np.empty(ROWS, np.int64),
         visitor_terms=np.empty((TERMS, ROWS), np.float32),
-        values=aligned((ROWS, COLUMNS), np.float32),
+        values=aligned((panels, ROWS, COLUMNS), np.float32),
         masks=np.empty(ROWS, np.int64),
     )
 

@@ -183,6 +183,20 @@ def prefetch(emit: Emitter, address: Value, size: Value) -> Value:
 
 
 @_primitive(types.int64)
+def at_least(emit: Emitter, values: Value, floor: Value) -> Value:
+    """A bit for each value, in a row of a tile, that reaches the float at `floor`."""
+    row = emit.load(vector(F32, ISA.columns), values)
+    return emit.bits(
+        emit.builder.fcmp_ordered(">=", row, emit.splat(emit.load(F32, floor), ISA.columns))
+    )
+
+
+@_primitive(types.int64)
+def count_bits(emit: Emitter, bits: Value) -> Value:
+    return emit.builder.ctpop(bits)
+
+
+@_primitive(types.int64)
 def lowest_bit(emit: Emitter, bits: Value) -> Value:
     return emit.builder.cttz(bits, I1(1))
 

@@ -27,8 +27,10 @@ from simcore.kernels.panels import (
 )
 from simcore.kernels.primitives import (
     address,
+    at_least,
     bit_tile,
     byte_tile,
+    count_bits,
     float_tile,
     holds,
     insert_key,
@@ -40,6 +42,7 @@ from simcore.kernels.primitives import (
     take_ticket,
 )
 from simcore.kernels.tile import BITS, BYTES, CODE_SUM, FLOATS, FLOOR, OFFSET, SCALE
+from simcore.vectors import NEAR_ONE
 
 RANK, BIN, EMIT = range(3)
 """Where survivors go: in order into a ranked list, unordered into a bin, or to the output."""
@@ -191,15 +194,53 @@ def _fetch(party: Party, plan: Plan, row: int) -> None:
 
 
 @helper
-def _tile(stage: Stage, kind: int, panel: int) -> int:
+def _tile(stage: Stage, kind: int, panel: int, into: int) -> int:
     visitors, visitor_terms = address(stage.visitors, 0), address(stage.visitor_terms, 0)
     packed, terms = address(stage.panels, panel), address(stage.member_terms, panel)
-    words, values, masks = len(stage.order), address(stage.values, 0), address(stage.masks, 0)
+    words, values, masks = len(stage.order), address(stage.values, into), address(stage.masks, 0)
     if kind == BYTES:
         return byte_tile(visitors, visitor_terms, packed, terms, words, values, masks)
     if kind == BITS:
         return bit_tile(visitors, visitor_terms, packed, terms, words, values, masks)
     return float_tile(visitors, visitor_terms, packed, terms, words, values, masks)
+
+
+@helper
+def _seed_floors(stage: Stage, plan: Plan, members: int, height: int) -> None:
+    """Work out a whole strip, and bisect for floors that let just enough through.
+
+    Filling an empty list from scratch would push about k·ln(members/k) rows in and out again.
+    """
+    panels = (members + COLUMNS - 1) // COLUMNS
+    for panel in range(panels):
+        _tile(stage, plan.kind, panel, panel)
+    wanted = plan.floor_slot + plan.same_rows
+    for slot in range(height):
+        for column in range(members - (panels - 1) * COLUMNS, COLUMNS):
+            stage.values[panels - 1, slot, column] = np.nan
+        floors, floor = stage.visitor_terms[FLOOR], stage.visitor_terms[FLOOR, slot]
+        low, high = (-32.0 * len(stage.order), 0.0) if plan.kind == BITS else (-1.0, NEAR_ONE)
+        for _ in range(12):
+            floors[slot] = middle = (low + high) / 2
+            count = 0
+            for panel in range(panels):
+                values = address(stage.values[panel], slot)
+                count += count_bits(at_least(values, address(floors, slot)))
+            low, high = (middle, high) if count >= wanted else (low, middle)
+            floor = floors[slot] if count >= wanted else floor
+            if wanted <= count <= wanted + 1 + wanted // 8:
+                break
+        floors[slot] = floor
+
+
+@helper
+def _seeded_masks(stage: Stage, panel: int) -> int:
+    busy = 0
+    for slot in range(ROWS):
+        floor = address(stage.visitor_terms[FLOOR], slot)
+        stage.masks[slot] = at_least(address(stage.values[panel], slot), floor)
+        busy |= (stage.masks[slot] != 0) << slot
+    return busy
 
 
 @kernel()
@@ -218,6 +259,7 @@ def scan(
     unfinished group's start is moved on, so that another call can carry on from it.
     """
     emitted = 0
+    seeds = plan.sink == RANK and not (plan.rescore or plan.mutual or plan.ascending)
     for group in range(len(groups)):
         start, stop = groups[group, 0], groups[group, 1]
         member_ids = members.ids[groups[group, 2] : groups[group, 3]]
@@ -243,13 +285,19 @@ def scan(
                     _fetch(visitors, plan, visitors.ids[strip + ROWS + slot])
             room = len(output.values) - emitted - QUEUE_SIZE
             full = plan.sink == EMIT and room < 2 * ROWS * len(member_ids)
+            seeded = seeds and stage.visitor_terms[FLOOR, 0] == -np.inf
+            if seeded:
+                _seed_floors(stage, plan, len(member_ids), height)
 
             for panel in range(panels):
                 first = panel * COLUMNS
                 last = member_ids[min(first + COLUMNS, len(member_ids)) - 1]
                 busy = 0
-                if not (plan.ascending and last <= visitors.ids[strip]):
-                    busy = _tile(stage, plan.kind, panel) & ((1 << height) - 1)
+                if seeded:
+                    busy = _seeded_masks(stage, panel)
+                elif not (plan.ascending and last <= visitors.ids[strip]):
+                    busy = _tile(stage, plan.kind, panel, 0)
+                busy &= (1 << height) - 1
                 while busy:
                     slot = lowest_bit(busy)
                     busy &= busy - 1
@@ -263,7 +311,7 @@ def scan(
                         mask &= mask - 1
                         j = member_ids[first + column]
                         queue.visitors[queued], queue.members[queued] = i, first + column
-                        queue.values[queued] = stage.values[slot, column]
+                        queue.values[queued] = stage.values[panel * seeded, slot, column]
                         queued += not ((plan.same_rows and i == j) or (plan.ascending and j < i))
                 leaving = panel == panels - 1 and (full or strip + ROWS >= stop)
                 if queued >= _QUEUE_DEPTH or leaving:
@@ -273,7 +321,9 @@ def scan(
                     queued = 0
                     for slot in range(height):
                         floor = _floor(visitors, plan, visitors.ids[strip + slot])
-                        stage.visitor_terms[FLOOR, slot] = floor
+                        stage.visitor_terms[FLOOR, slot] = max(
+                            floor, stage.visitor_terms[FLOOR, slot]
+                        )
             if full:
                 groups[group, 0] = strip + height
                 return group, emitted

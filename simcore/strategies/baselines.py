@@ -7,7 +7,6 @@ import numpy as np
 
 from simcore import memory
 from simcore.strategies.base import Search
-from simcore.strategies.copies import first_copies
 from simcore.strategies.tiled import TiledStrategy
 from simcore.vectors import Floats
 
@@ -54,7 +53,10 @@ class Half(Loops):
 
 @dataclass(frozen=True)
 class Matmul(TiledStrategy):
-    """One `A @ A.T`, divided by the outer product of the norms."""
+    """One `A @ A.T`, divided by the outer product of the norms.
+
+    In float64, like the loops: a float32 product changes with the number of threads.
+    """
 
     name: ClassVar[str] = "matmul"
 
@@ -64,15 +66,13 @@ class Matmul(TiledStrategy):
     def tile(self, search: Search, rows: slice, columns: slice) -> Floats:
         queries, corpus = search.query_rows, search.corpus_rows
         what = f"matmul on {len(queries):,} by {len(corpus):,} rows"
-        memory.require(9 * len(queries) * len(corpus), search.memory, what, "use strategy='auto'")
-        scores = queries.values() @ corpus.values().T
-        scores *= np.outer(queries.inverse_norms, corpus.inverse_norms)
-        # BLAS rounds by position, and identical rows must tie.
-        if (first := first_copies(corpus, search.workers)) is not None:
-            if search.symmetric:
-                return scores[np.ix_(first, first)]
-            return scores.take(first, axis=1)
-        return scores
+        memory.require(17 * len(queries) * len(corpus), search.memory, what, "use strategy='auto'")
+        a = queries.values().astype(np.float64)
+        b = a if search.symmetric else corpus.values().astype(np.float64)
+        a_norms, b_norms = (np.linalg.norm(side, axis=1).clip(min=1e-100) for side in (a, b))
+        scores = a @ b.T
+        scores /= np.outer(a_norms, b_norms)
+        return scores.astype(np.float32)
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:

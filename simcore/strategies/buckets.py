@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from simcore.strategies.engine.hamming import Hashed
     from simcore.strategies.engine.meetings import Meetings
 
-_BUCKET_ROWS = 64
+_BUCKET_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Buckets(Hashing):
 
     name: ClassVar[str] = "buckets"
 
-    tables: int = 8
+    tables: int = 16
     radius: int = 1
     probes: int | None = None
 
@@ -73,7 +73,7 @@ class Buckets(Hashing):
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
-        return {"top-k": ["buckets:tables=4/8/16"], "pairs": ["buckets:tables=1/2/4"]}.get(job, [])
+        return {"top-k": ["buckets:tables=4/16/32"], "pairs": ["buckets:tables=1/2/4"]}.get(job, [])
 
     def _bits(self, rows: int) -> int:
         return self.nbits or max(1, round(math.log2(max(1, rows) / _BUCKET_ROWS)))

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from simcore.strategies.base import Search
-from simcore.strategies.tiled import TiledStrategy
+from simcore.strategies.tiled import TiledStrategy, products
 from simcore.vectors import Floats
 
 
@@ -32,8 +32,8 @@ class Chunked(TiledStrategy):
         queries, corpus = search.query_rows, search.corpus_rows
         if search.symmetric and rows == columns:
             unit = corpus.unit(rows)
-            return unit @ unit.T
-        scores = queries.values(rows) @ corpus.values(columns).T
+            return products(unit, unit)
+        scores = products(queries.values(rows), corpus.values(columns))
         scores *= queries.inverse_norms[rows, None]
         scores *= corpus.inverse_norms[columns]
         return scores

@@ -11,6 +11,9 @@ from simcore.strategies.tiled import precise_unit
 from simcore.vectors import NEAR_ONE, Floats, Ints
 from simcore.workers import spans
 
+# On wider rows, one long float32 sum can be off by more than 1e-5.
+_WIDEST_TRUSTED = 4096
+
 
 def fetch_count(search: Search, k: int, exact: bool) -> int:
     """One more for the row itself, and one more to see whether the k-th is tied."""
@@ -21,6 +24,8 @@ def refine(search: Search, left: Ints, right: Ints, scores: Floats) -> Floats:
     """Zero the scores of zero rows, and work out again those that are NaN or near 1."""
     queries, corpus = search.query_rows, search.corpus_rows
     scores = np.maximum(scores, -1, dtype=np.float32)
+    if search.dim > _WIDEST_TRUSTED:
+        scores[:] = np.nan
     if not (queries.inverse_norms.all() and corpus.inverse_norms.all()):
         scores[(queries.inverse_norms[left] == 0) | (corpus.inverse_norms[right] == 0)] = 0
     doubtful = np.flatnonzero(~(scores <= NEAR_ONE))

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from simcore.vectors import NEAR_ONE, Floats, Ints, Rows
 from simcore.workers import Workers, spans
 
 Result = TypeVar("Result")
+Array = Any
 Place = tuple[slice, slice]
 
 
@@ -39,7 +40,7 @@ class TiledStrategy(Strategy):
                 out = scores
             np.maximum(scores, -1, out=out[rows, columns])
             if self._mirrors(search) and rows != columns:
-                out[columns, rows] = scores.T
+                out[columns, rows] = out[rows, columns].T
 
         self._reduce(search, store, own_score=1)
         if search.symmetric:
@@ -103,6 +104,15 @@ class TiledStrategy(Strategy):
 
         workers = search.workers if self.own_threads else Workers(1, search.workers.progress)
         return workers.map(run, places, "Comparing")
+
+
+def products(a: Array, b: Array) -> Array:
+    """`a @ b.T` for arrays or tensors, summed in stretches short enough to stay within 1e-5."""
+    first, *rest = spans(a.shape[1], 1024)
+    total = a[:, first] @ b[:, first].T
+    for part in rest:
+        total += a[:, part] @ b[:, part].T
+    return total
 
 
 def settle(scores: Floats, queries: Rows, corpus: Rows) -> None:

@@ -8,15 +8,13 @@ import numpy as np
 
 from simcore.strategies import finishing, found
 from simcore.strategies.base import Found, Ranked, Search, Strategy
-from simcore.strategies.tiled import settle
+from simcore.strategies.tiled import products, settle
 from simcore.vectors import Floats
 from simcore.workers import Workers, spans
 
 Tensor = Any
 Tiles = Iterator[tuple[slice, Tensor]]
 
-# Products are summed this many dimensions at a time, which keeps wide rows within 1e-5.
-_SUM_LENGTH = 384
 _torch_settings = threading.Lock()
 
 
@@ -98,11 +96,7 @@ class Torch(Strategy):
             for columns in spans(len(corpus), size, rows.start if triangular else 0):
                 if stop.is_set():
                     raise InterruptedError
-                first, *rest = spans(search.dim, _SUM_LENGTH)
-                tile = queries[rows, first] @ corpus[columns, first].T
-                for part in rest:
-                    tile += queries[rows, part] @ corpus[columns, part].T
-                yield columns, tile
+                yield columns, products(queries[rows], corpus[columns])
 
         workers = search.workers if on_cpu else Workers(1, search.workers.progress)
         try:

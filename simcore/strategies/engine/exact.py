@@ -14,6 +14,7 @@ from simcore.strategies.engine.encoding import as_floats
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.partition import Partition, usual_cell_count
 from simcore.strategies.engine.scanning import Scan, merge_ascending
+from simcore.strategies.engine.visiting import best_met
 from simcore.strategies.moments import mean_of
 from simcore.vectors import Floats, Ints
 from simcore.workers import spans
@@ -31,26 +32,20 @@ def cheapest_scan(search: Search, threshold: float | None, k: int = 0) -> tuple[
     return Scan.of_floats(search), mean
 
 
-def warm_lists(scan: Scan, mean: Floats, k: int) -> Lists:
-    """Ranked lists; for a large scan, already holding what a quick pass over cells finds."""
-    lists = Lists.ranked(scan.shape[0], k)
-    large = scan.everything().pair_count >= _WARM_FROM_PAIRS and min(scan.shape) >= _WARM_FROM_ROWS
-    if large and scan.members.kind == BYTES:
-        cells = usual_cell_count(min(scan.shape)) // 2
-        for meetings in Partition.train(scan, mean, cells, seed=0).visits(_WARM_PROBES):
-            scan.fill(meetings, lists)
-    return lists
+def top_k(scan: Scan, mean: Floats, k: int, partition: Partition | None = None) -> keys.Keys:
+    """A large scan starts from what a quick pass over cells finds, so that it can prune."""
 
-
-def top_k(scan: Scan, mean: Floats, k: int) -> keys.Keys:
     def prune(scan: Scan, floors: Floats) -> Scan:
         return planning.pruned(scan, mean, floors, floors if scan.same_rows else None)
 
     if k > ranking.LONGEST_RANKED_LIST:
         return ranking.rank_by_counting(scan, k, prune)
-    lists = warm_lists(scan, mean, k)
-    if np.isfinite(floors := lists.floors).any():
-        scan = prune(scan, floors)
+    large = scan.everything().pair_count >= _WARM_FROM_PAIRS and min(scan.shape) >= _WARM_FROM_ROWS
+    if not large or scan.members.kind != BYTES:
+        return best_met(scan, [scan.everything()], k).keys
+    partition = partition or Partition.train(scan, mean, usual_cell_count(min(scan.shape)) // 2, 0)
+    lists = best_met(scan, partition.visits(_WARM_PROBES), k)
+    scan = prune(scan, lists.floors)
     scan.fill(scan.everything(), lists)
     return lists.keys
 

@@ -8,7 +8,7 @@ import numpy as np
 from simcore.kernels.rescore import rescore
 from simcore.strategies import found, keys
 from simcore.strategies.base import Found, Ranked, Search
-from simcore.strategies.engine import ranking
+from simcore.strategies.engine import ranking, visiting
 from simcore.strategies.engine.encoding import as_bits
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings
@@ -72,9 +72,7 @@ class Hashed:
         scan = self.scan()
         if count > ranking.LONGEST_RANKED_LIST:
             return ranking.rank_by_counting(scan, count)
-        lists = Lists.ranked(scan.shape[0], count)
-        scan.fill(scan.everything(), lists)
-        return lists.keys
+        return visiting.best_met(scan, [scan.everything()], count).keys
 
     def rescore_into(self, lists: Lists, rows: Ints, candidates: keys.Keys) -> None:
         scan = self.scan()

@@ -16,11 +16,22 @@ class Grouping(NamedTuple):
     """Row ids sorted by label and then by id, and where each label's ids start and stop."""
 
     ids: Ints
-    bounds: Ints
+    starts: Ints
+    stops: Ints
 
     @property
     def sizes(self) -> Ints:
-        return np.diff(self.bounds)
+        return self.stops - self.starts
+
+    def pieces(self, most: int) -> tuple["Grouping", "Grouping"]:
+        """Each group cut evenly into pieces; and for each piece, all of its group before it."""
+        counts = -(-self.sizes // most)
+        firsts, sizes, shares = (
+            np.repeat(each, counts) for each in (self.starts, self.sizes, counts)
+        )
+        places = ragged.ranges(0, counts)
+        starts, stops = (firsts + sizes * place // shares for place in (places, places + 1))
+        return Grouping(self.ids, starts, stops), Grouping(self.ids, firsts, starts)
 
 
 def group_by(labels: Ints, count: int) -> Grouping:
@@ -31,13 +42,13 @@ def group_by(labels: Ints, count: int) -> Grouping:
         count_labels(flat, bounds[1:])
         np.cumsum(bounds, out=bounds)
         place_rows(flat, len(flat) // len(labels), bounds[:-1].copy(), ids)
-    return Grouping(ids, bounds)
+    return Grouping(ids, bounds[:-1], bounds[1:])
 
 
 def one_group(ids: Ints | int) -> Grouping:
     """These ids, or all ids below this number."""
     ids = np.arange(ids, dtype=np.int32) if isinstance(ids, int) else ids.astype(np.int32)
-    return Grouping(ids, np.array([0, len(ids)]))
+    return Grouping(ids, np.array([0]), np.array([len(ids)]))
 
 
 class Meetings(NamedTuple):
@@ -63,12 +74,11 @@ class Meetings(NamedTuple):
 
     def tasks(self, member_capacity: int, task_pairs: int) -> list[Ints]:
         """Lists of groups for the kernel, in order, each of about `task_pairs` pairs."""
-        visitors, members = self.visitors.bounds, self.members.bounds
-        groups = np.stack([visitors[:-1], visitors[1:], members[:-1], members[1:]], axis=1)
+        groups = np.stack([*self.visitors[1:], *self.members[1:]], axis=1)
         groups = _split(groups, MEMBER_START, member_capacity)
         if self.triangular:
             groups[:, VISITOR_STOP] = groups[:, MEMBER_STOP] - 1
-        height = task_pairs // min(member_capacity, max(1, self.members.sizes.max()))
+        height = task_pairs // min(member_capacity, max(1, self.members.sizes.max(initial=0)))
         groups = _split(groups, VISITOR_START, max(32, height // ROWS) * ROWS)
         sizes = groups[:, 1::2] - groups[:, ::2]
         # Staging a row costs about as much as comparing it with a few dozen others.

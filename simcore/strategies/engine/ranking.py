@@ -26,7 +26,7 @@ def nearest_of(scan: Scan, k: int, visitors: Ints) -> keys.Keys:
     extra = int(scan.same_rows)
     some = replace(scan, visitors=scan.visitors.select(visitors))
     lists = Lists.ranked(len(visitors), k + extra)
-    some.fill(some.everything(), lists)
+    some.fill_empty(some.everything(), lists)
     return keys.without_self(lists.keys, visitors) if extra else lists.keys
 
 

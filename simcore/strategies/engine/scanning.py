@@ -81,6 +81,28 @@ class Scan:
         """Offer each score to the visitor, and to the member too if both are of one set."""
         self.run(meetings, lists, lists if self.same_rows else None)
 
+    def fill_empty(self, meetings: Meetings, lists: Lists) -> None:
+        """`fill`, for ranked lists that are still empty.
+
+        Each row first meets a few others one way, on exact values, where the kernel can pick its
+        best outright.
+        """
+        start = self.recoded(lambda codes: as_floats(codes.rows)) if self.rescore else self
+        start = replace(start, rescore=False, label=None)
+        most = member_capacity(start.members.width)
+        visitors, members = meetings.visitors, meetings.members
+        if most < 2 * lists.floor_slot or not (meetings.triangular or self.rescore):
+            rest = meetings
+        elif meetings.triangular:
+            pieces, earlier = members.pieces(most)
+            start.run(Meetings(pieces, pieces), lists, None)
+            rest = Meetings(earlier, pieces)
+        else:
+            cuts = np.minimum(members.starts + most, members.stops)
+            start.run(Meetings(visitors, members._replace(stops=cuts)), lists, None)
+            rest = Meetings(visitors, members._replace(starts=cuts))
+        self.fill(rest, lists)
+
     def find(
         self, meetings: Meetings, floors: Lists, threshold: float, counter: found.PairCounter
     ) -> list[Found]:

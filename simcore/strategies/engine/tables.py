@@ -40,18 +40,18 @@ def bucket_visits(hashed: Hashed, radius: int) -> Iterator[Meetings]:
         batch_of = ragged.starts(residents.sizes[home[order]]) // _MOST_VISITS
         for batch in np.split(order, np.flatnonzero(np.diff(batch_of)) + 1):
             sizes = residents.sizes[home[batch]]
-            rows = residents.ids[ragged.ranges(residents.bounds[home[batch]], sizes)]
+            rows = residents.ids[ragged.ranges(residents.starts[home[batch]], sizes)]
             targets = np.repeat(bucket[batch], sizes)
             if unsure is not None:
                 flipped = np.repeat(homes[home[batch]] ^ buckets[bucket[batch]], sizes, axis=0)
                 allowed = ~(flipped.view(np.uint32) & ~unsure.view(np.uint32)[rows]).any(axis=1)
                 rows, targets = rows[allowed], targets[allowed]
             bounds = np.searchsorted(targets, np.arange(len(buckets) + 1))
-            yield Meetings(Grouping(rows, bounds), members)
+            yield Meetings(Grouping(rows, bounds[:-1], bounds[1:]), members)
 
 
 def _within_radius(search: Search, homes: Codes, buckets: Codes, radius: int) -> tuple[Ints, Ints]:
-    """Pairs of codes at most `radius` apart, by a Hamming scan: any width costs the same code."""
+    """Pairs of codes at most `radius` apart, by a Hamming scan: which suits any width and radius."""
     # Only the codes are read; the rows just give each side its length.
     members = as_bits(search.corpus_rows.select(slice(len(buckets))), buckets)
     visitors = members

@@ -15,8 +15,8 @@ from simcore.strategies.engine.scanning import Scan
 def best_met(scan: Scan, visits: Iterable[Meetings], k: int) -> Lists:
     """Each row's k best among those it meets, and empty keys if it meets too few."""
     lists = Lists.ranked(scan.shape[0], k)
-    for meetings in visits:
-        scan.fill(meetings, lists)
+    for turn, meetings in enumerate(visits):
+        (scan.fill if turn else scan.fill_empty)(meetings, lists)
     return lists
 
 

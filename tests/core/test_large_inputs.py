@@ -1,0 +1,123 @@
+"""Inputs large enough to reach warm starts, pruning, counting and recall targets."""
+
+import numpy as np
+import pytest
+
+import simcore
+from simcore.corpus.synthetic import synthetic
+from simcore.strategies import parse
+from simcore.strategies.engine import planning
+from simcore.testing.subject import true_cosines
+
+SAMPLE = np.arange(0, 30_000, 20)
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    rows = synthetic(30_000, 256)
+    rows[1000:1300] = rows[20]
+    return rows
+
+
+@pytest.fixture(scope="module")
+def truth(vectors):
+    scores = true_cosines(vectors[SAMPLE], vectors)
+    scores[np.arange(len(SAMPLE)), SAMPLE] = -2
+    return scores
+
+
+def recall(answer, truth):
+    k = answer.ids.shape[1]
+    listed = np.take_along_axis(truth, answer.ids[SAMPLE], axis=1)
+    assert np.abs(listed - answer.scores[SAMPLE]).max() < 1e-5
+    return np.mean(listed >= np.partition(truth, -k, axis=1)[:, -k, None] - 1e-5)
+
+
+@pytest.mark.parametrize("k", [1, 10, 63, 64, 300])
+def test_exact_top_k(vectors, truth, k):
+    answer = simcore.top_k(vectors, k)
+    assert (answer.spec, answer.estimated_recall, recall(answer, truth)) == ("simd", 1, 1)
+
+
+def test_pruning_changes_no_answer(vectors, monkeypatch):
+    def answers():
+        neighbors, found = simcore.top_k(vectors), simcore.pairs(vectors, 0.8)
+        return neighbors.ids, neighbors.scores, found.left, found.right, found.scores
+
+    def force_head(scan, mean, *floors):
+        return planning.principal_axes(scan.members.rows, mean, 96)
+
+    monkeypatch.setattr(planning, "best_head", force_head)
+    pruned = answers()
+    monkeypatch.setattr(planning, "best_head", lambda *arguments: None)
+    assert all(map(np.array_equal, pruned, answers()))
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.9])
+def test_exact_pairs(vectors, truth, threshold):
+    found = simcore.pairs(vectors, threshold).to_sparse()
+    listed = (found + found.T)[SAMPLE].toarray() > 0
+    assert listed[truth >= threshold + 1e-5].all()
+    assert not listed[truth < threshold - 1e-5].any()
+
+
+@pytest.mark.parametrize(
+    "spec", ["simd", "cells:probes=4", "lsh:nbits=128", "buckets:tables=2", "auto:recall=0.9"]
+)
+def test_threads_do_not_change_the_answer(vectors, spec):
+    one, five = (simcore.top_k(vectors, strategy=spec, threads=threads) for threads in (1, 5))
+    assert np.array_equal(one.ids, five.ids)
+    assert np.array_equal(one.scores, five.scores)
+
+
+@pytest.mark.parametrize("target", [0.8, 0.95])
+def test_a_recall_target_is_met_and_the_spec_repeats_the_answer(vectors, truth, target):
+    answer = simcore.top_k(vectors, recall=target)
+    assert parse(answer.spec).name == "cells"
+    assert recall(answer, truth) >= target - 0.005
+    assert recall(answer, truth) == pytest.approx(answer.estimated_recall, abs=0.03)
+    assert np.array_equal(simcore.top_k(vectors, strategy=answer.spec).ids, answer.ids)
+
+
+def test_a_recall_target_with_queries(vectors):
+    queries, corpus = vectors[:12_000], vectors[12_000:]
+    answer, exact = (
+        simcore.top_k(corpus, queries=queries, recall=target) for target in (0.8, None)
+    )
+    assert np.mean(answer.scores >= exact.scores[:, -1:]) >= 0.795
+
+
+def test_a_recall_target_for_pairs(vectors):
+    distinct = vectors[1300:]
+    assert len(simcore.pairs(distinct, 0.8, recall=0.9)) >= 0.895 * len(
+        simcore.pairs(distinct, 0.8)
+    )
+
+
+def test_noise_has_no_shortcut_so_a_recall_target_goes_exact():
+    noise = np.random.default_rng(0).standard_normal((25_000, 256), np.float32)
+    answer = simcore.top_k(noise, recall=0.95)
+    assert (answer.spec, answer.estimated_recall) == ("simd", 1)
+
+
+@pytest.mark.parametrize(("spec", "least"), [("lsh", 0.9), ("buckets", 0.9), ("cells", 0.9)])
+def test_defaults_find_most_neighbors(vectors, truth, spec, least):
+    assert recall(simcore.top_k(vectors, strategy=spec), truth) >= least
+
+
+@pytest.mark.parametrize(
+    "spec", ["buckets:nbits=6,tables=1,radius=6", "cells:cells=9,probes=9", "lsh:rerank=2000"]
+)
+def test_looking_everywhere_is_exact(vectors, spec):
+    rows = vectors[:2000]
+    assert np.array_equal(
+        simcore.top_k(rows, strategy=spec).ids, simcore.top_k(rows, strategy="simd").ids
+    )
+
+
+@pytest.mark.parametrize("planes", ["uniform", "gaussian", "orthogonal"])
+@pytest.mark.parametrize("center", ["true", "false"])
+def test_many_bits_estimate_the_cosine(vectors, planes, center):
+    rows = vectors[:200]
+    spec = f"lsh:nbits=8192,rerank=0,planes={planes},center={center}"
+    assert np.abs(simcore.matrix(rows, strategy=spec) - true_cosines(rows, rows)).mean() < 0.02
