@@ -22,7 +22,11 @@ def main() -> None:
     with contextlib.suppress(OSError):
         # If the machine runs out of memory, Linux should end a case and nothing else.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    _serve(Connection(int(sys.argv[1])))
+    try:
+        _serve(Connection(int(sys.argv[1])))
+    except (EOFError, ConnectionError):
+        # Simply exiting could beat the other thread to it, and leave the copies running.
+        _end_all()
 
 
 def _serve(harness: Connection) -> NoReturn:
@@ -68,6 +72,10 @@ def _reap(pid: int) -> int:
 def _die_with_harness() -> None:
     # Nothing is ever written to standard input, so this returns when the harness has ended.
     os.read(0, 1)
+    _end_all()
+
+
+def _end_all() -> None:
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
             process.kill()
