@@ -77,7 +77,9 @@ def gate(
         parse_size(memory_floor),
         other_tolerance,
     )
-    for path in filter(None, (markdown, json)):
+    forms = ((markdown, output.to_markdown), (json, output.to_json))
+    files = [(path, render) for path, render in forms if path]
+    for path, _ in files:
         # Found out now, not after minutes of measuring.
         if not path.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
@@ -99,8 +101,7 @@ def gate(
         return MISTAKE
     # In a log, a name must stay on one line to be searched for.
     output.print_table(outcome, Console(width=None if sys.stdout.isatty() else 1000))
-    for path, render in ((markdown, output.to_markdown), (json, output.to_json)):
-        if path:
-            with atomic(path) as scratch:
-                scratch.write_text(render(outcome), encoding="utf-8")
+    for path, render in files:
+        with atomic(path) as scratch:
+            scratch.write_text(render(outcome), encoding="utf-8")
     return 0 if outcome.passed else 1

@@ -75,3 +75,10 @@ def test_the_sides_take_turns_to_go_first():
     order = []
     gate(lambda _: order.append("b") or 1.0, lambda _: order.append("h") or 1.0)
     assert "".join(order) == "bhhb" * 3
+
+
+def test_what_the_noise_hides_is_not_called_the_same():
+    machine = Machine(jitter=0.5)
+    pairs = gate(lambda _: machine.slowness(), lambda _: 1.1 * machine.slowness(), cases=20)
+    verdicts = [pair.verdict(Tolerances()) for pair in pairs]
+    assert verdicts.count(Verdict.UNSURE) > verdicts.count(Verdict.SAME)

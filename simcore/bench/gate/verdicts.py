@@ -105,7 +105,7 @@ def is_settled(base: Readings, head: Readings, limits: Tolerances) -> bool:
 def judge(kind: Kind, base: Readings, head: Readings, limits: Tolerances) -> Verdict:
     """The verdict on a case that gave numbers on both sides."""
     if kind is Kind.TIME:
-        return _judge_time(time_ratio(base, head), limits.time)
+        return _judge_time(base, head, limits)
     before, after = statistics.median(base.values), statistics.median(head.values)
     harm = before - after if kind is Kind.QUALITY else after - before
     allowed = {
@@ -119,10 +119,13 @@ def judge(kind: Kind, base: Readings, head: Readings, limits: Tolerances) -> Ver
     return Verdict.WORSE if harm > 0 else Verdict.BETTER
 
 
-def _judge_time(ratio: Ratio, tolerance: float) -> Verdict:
+def _judge_time(base: Readings, head: Readings, limits: Tolerances) -> Verdict:
     """A change needs both size and significance."""
-    if ratio.estimate > 1 + tolerance:
-        return Verdict.WORSE if ratio.low > 1 else Verdict.UNSURE
-    if ratio.estimate < 1 / (1 + tolerance) and ratio.high < 1:
+    ratio = time_ratio(base, head)
+    if ratio.estimate > 1 + limits.time and ratio.low > 1:
+        return Verdict.WORSE
+    if ratio.estimate < 1 / (1 + limits.time) and ratio.high < 1:
         return Verdict.BETTER
+    if may_be_slower(base, head, limits) and not is_settled(base, head, limits):
+        return Verdict.UNSURE
     return Verdict.SAME
