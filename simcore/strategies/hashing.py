@@ -57,6 +57,7 @@ class Hashing(Strategy):
         sizes = [np.bincount(distinct_codes(codes)[1]) for codes in signs.tables]
         used = sum(map(len, sizes)) / tables
         return {
+            "nbits": nbits,
             "index_bytes": len(rows) * tables * code_bytes(nbits),
             "buckets_used": used,
             "bucket_mean": len(rows) / used,

@@ -1,8 +1,10 @@
 """One reducer per job, for exact strategies that only produce tiles of scores."""
 
 import threading
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -14,7 +16,6 @@ from simcore.workers import Workers, spans
 
 Result = TypeVar("Result")
 Array = Any
-Place = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,14 @@ class TiledStrategy(Strategy):
         self, search: Search, reducer: Callable[[slice, slice, Floats], Result], own_score: float
     ) -> list[Result]:
         height, width = self.tile_shape(search)
-        places = [
-            (rows, columns)
-            for rows in spans(search.shape[0], height)
-            for columns in spans(search.shape[1], width, rows.start * self._mirrors(search))
-        ]
+        strips, bands = spans(search.shape[0], height), spans(search.shape[1], width)
+        # Tiles are numbered, not listed: there can be many millions.
+        skipped = range(len(strips)) if self._mirrors(search) else [0] * len(strips)
+        ends = list(accumulate(len(bands) - count for count in skipped))
 
-        def run(place: Place) -> Result:
-            rows, columns = place
+        def run(number: int) -> Result:
+            strip = bisect_right(ends, number)
+            rows, columns = strips[strip], bands[number - ends[strip]]
             scores = np.asarray(self.tile(search, rows, columns), np.float32)
             own = np.arange(max(rows.start, columns.start), min(rows.stop, columns.stop))
             diagonal = (
@@ -103,7 +104,7 @@ class TiledStrategy(Strategy):
             return reducer(rows, columns, scores)
 
         workers = search.workers if self.own_threads else Workers(1, search.workers.progress)
-        return workers.map(run, places, "Comparing")
+        return workers.map(run, range(ends[-1]), "Comparing")
 
 
 def products(a: Array, b: Array) -> Array:

@@ -180,15 +180,23 @@ def stops_on_ctrl_c(subject: Subject) -> None:
     vectors = np.random.default_rng(0).standard_normal((400_000, 32), np.float32)
     job = "top-k" if "top-k" in subject.jobs else subject.jobs[-1]
     vectors = vectors[:10_000] if job == "matrix" else vectors
-    timer = threading.Timer(0.3, _thread.interrupt_main)
-    deadline = time.monotonic() + timer.interval + _SECONDS_TO_STOP
+    stopped = threading.Event()
+
+    def press_ctrl_c() -> None:
+        # Again if need be, as Python drops an interrupt that lands in a garbage-collector hook.
+        pause = 0.3
+        while not stopped.wait(pause):
+            _thread.interrupt_main()
+            pause = _SECONDS_TO_STOP / 2
+
+    deadline = time.monotonic() + _SECONDS_TO_STOP
     with _raises(KeyboardInterrupt):
         try:
-            timer.start()
+            threading.Thread(target=press_ctrl_c, daemon=True).start()
             while time.monotonic() < deadline:
                 subject.run(job, vectors)
         finally:
-            timer.cancel()
+            stopped.set()
     expect(time.monotonic() < deadline, "it ran on")
     subject.verify(_clustered())
 
