@@ -59,7 +59,7 @@ def wrap_top_k(clone, before="", after=""):
 
 def add_ballast(clone):
     """Hold 30% of what the call takes now, for the length of the call."""
-    (finding,) = run_gate(clone, "start", "start", MEMORY)["findings"]
+    finding = run_gate(clone, "start", "start", MEMORY)["findings"][0]
     wrap_top_k(clone, before=f"ballast = np.ones({int(0.3 * finding['base'])}, np.uint8)")
 
 
