@@ -194,7 +194,7 @@ def _vectors(corpus: Corpus, asked: Corpus | None) -> list[Any]:
 
 @dataclass(frozen=True)
 class _Job:
-    """The steps that the three commands share. Whatever can be refused is, before any embedding."""
+    """The steps that the three commands share. Options and files are checked before embedding."""
 
     name: str
     data: str

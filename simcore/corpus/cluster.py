@@ -28,7 +28,7 @@ def executor(scheduler: str | None, workers: int | None, threads: int | None) ->
             yield client
         return
     # Dask runs a web server even without its dashboard. This leaves it no pages and no fixed port.
-    no_pages = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
+    no_pages = {f"distributed.{role}.http.routes": () for role in ("scheduler", "worker")}
     with (
         dask.config.set(no_pages),
         LocalCluster(
