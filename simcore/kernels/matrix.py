@@ -14,7 +14,14 @@ from simcore.kernels.panels import (
     stage_member,
     stage_terms,
 )
-from simcore.kernels.primitives import address, float_tile, lowest_bit, prefetch
+from simcore.kernels.primitives import (
+    address,
+    float_tile,
+    lowest_bit,
+    prefetch,
+    store_tile,
+    store_transposed,
+)
 from simcore.kernels.tile import FLOATS
 
 
@@ -22,7 +29,7 @@ from simcore.kernels.tile import FLOATS
 def fill_matrix(
     queries: Side, corpus: Side, group: np.ndarray, mirror: bool, stage: Stage, out: np.ndarray
 ) -> None:
-    """Fill out[start:stop, first:last]; with `mirror`, the part above the diagonal and its image."""
+    """Fill out[start:stop, first:last]; with `mirror`, the upper triangle and its image."""
     start, stop, first, last = group[0], group[1], group[2], group[3]
     # A floor of 1 makes the tile point out the scores that need more care.
     one = np.float32(1)
@@ -30,7 +37,7 @@ def fill_matrix(
         stage_member(corpus, FLOATS, row, one, stage, row - first)
     panels = close_panels(stage, last - first)
     visitors, visitor_terms = address(stage.visitors, 0), address(stage.visitor_terms, 0)
-    values, masks = stage.values[0], stage.masks
+    values, masks, stride = stage.values[0], stage.masks, out.strides[0]
 
     for top in range(start, stop, ROWS):
         height = min(ROWS, stop - top)
@@ -62,11 +69,13 @@ def fill_matrix(
                     values[slot, column] = cosine_near_one(
                         queries, top + slot, corpus, left + column
                     )
+            if height == ROWS and width == COLUMNS:
+                store_tile(address(values, 0), address(out, top) + 4 * left, stride)
+                if mirror:
+                    store_transposed(address(values, 0), address(out, left) + 4 * top, stride)
+                continue
             for slot in range(height):
-                line = out[top + slot, left:]
                 for column in range(width):
-                    line[column] = values[slot, column]
-            for column in range(width if mirror else 0):
-                line = out[left + column, top:]
-                for slot in range(height):
-                    line[slot] = values[slot, column]
+                    out[top + slot, left + column] = values[slot, column]
+                    if mirror:
+                        out[left + column, top + slot] = values[slot, column]

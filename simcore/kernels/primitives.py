@@ -191,6 +191,37 @@ def at_least(emit: Emitter, values: Value, floor: Value) -> Value:
     )
 
 
+@_primitive(types.void)
+def store_tile(emit: Emitter, values: Value, target: Value, stride: Value) -> Value:
+    for row in range(ISA.rows):
+        line = emit.load(vector(F32, ISA.columns), values, 4 * row * ISA.columns)
+        emit.store(line, target, emit.builder.mul(stride, I64(row)))
+
+
+@_primitive(types.void)
+def store_transposed(emit: Emitter, values: Value, target: Value, stride: Value) -> Value:
+    lanes = ISA.lanes
+    for first in range(0, ISA.columns, lanes):
+        rows = [
+            emit.load(vector(F32, lanes), values, 4 * (row * ISA.columns + first))
+            for row in range(ISA.rows)
+        ]
+        # Interleaving the two halves of the list, log2(rows) times, transposes it.
+        rows += rows[-1:] * ((1 << (ISA.rows - 1).bit_length()) - ISA.rows)
+        half, zipped = len(rows) // 2, [lane // 2 + lane % 2 * lanes for lane in range(2 * lanes)]
+        for _ in range(half.bit_length()):
+            rows = [
+                emit.shuffle(rows[row], rows[row + half], picks)
+                for row in range(half)
+                for picks in (zipped[:lanes], zipped[lanes:])
+            ]
+        for column in range(lanes):
+            part, start = divmod(column * len(rows), lanes)
+            following = rows[min(part + 1, len(rows) - 1)]
+            line = emit.shuffle(rows[part], following, list(range(start, start + ISA.rows)))
+            emit.store(line, target, emit.builder.mul(stride, I64(first + column)))
+
+
 @_primitive(types.int64)
 def count_bits(emit: Emitter, bits: Value) -> Value:
     return emit.builder.ctpop(bits)

@@ -99,7 +99,7 @@ class _Tile:
         return self.floats([value] * self.isa.lanes)
 
     def finish(self, value_at: Callable[[int, int], Value]) -> Value:
-        """Store each value and compare it with both floors; return a bit for each row that has one."""
+        """Store the values and their masks; return a bit for each row whose mask is not empty."""
         emit, build, isa = self.emit, self.build, self.isa
         busy_rows = I64(0)
         for row in range(isa.rows):

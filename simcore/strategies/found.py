@@ -9,6 +9,8 @@ from simcore.strategies.base import Found, Search
 
 # Two int64 ids and a score in the answer, and the parts that it is assembled from.
 BYTES_PER_PAIR = 36
+# A job this small is stopped soon enough by the running count.
+_QUICK_PAIRS = 10_000_000
 _INSTEAD = "raise the threshold, or take the pairs in batches from simcore.iter_pairs"
 
 
@@ -51,6 +53,8 @@ def sampled_share(search: Search, threshold: float) -> float:
 
 def refuse_hopeless(search: Search, threshold: float) -> None:
     """Raise before any work if a sample shows that the answer is far too large."""
+    if search.pair_count < _QUICK_PAIRS:
+        return
     if not memory.fits(search.pair_count * BYTES_PER_PAIR, search.memory):
         share = sampled_share(search, threshold)
         expected = share * search.pair_count

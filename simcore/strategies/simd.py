@@ -1,7 +1,6 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from simcore.strategies import keys
 from simcore.strategies.base import Found, Ranked, Search, Strategy
 from simcore.vectors import Floats, as_rows
 
@@ -17,16 +16,15 @@ class Simd(Strategy):
     warm_up_rows: ClassVar[int] = 4096
 
     def matrix(self, search: Search, out: Floats) -> Floats:
-        from simcore.strategies.engine import exact
+        from simcore.strategies.engine import dense
 
-        exact.matrix(search, out)
+        dense.matrix(search, out)
         return out
 
     def top_k(self, search: Search, k: int) -> Ranked:
         from simcore.strategies.engine import exact
 
-        best = exact.top_k(*exact.cheapest_scan(search, None, k), k)
-        return keys.unpack(best, search.workers)
+        return exact.top_k(search, k)
 
     def pairs(self, search: Search, threshold: float) -> Found:
         from simcore.strategies.engine import exact

@@ -1,23 +1,17 @@
-"""The three jobs, exactly, on the tuned kernels."""
-
-import threading
+"""Exact top-k and pairs, on whichever form of the scan is cheapest."""
 
 import numpy as np
 
-from simcore.kernels.matrix import fill_matrix
-from simcore.kernels.panels import member_capacity, new_stage
 from simcore.kernels.tile import BYTES, FLOATS
 from simcore.strategies import found, keys
-from simcore.strategies.base import Found, Search
-from simcore.strategies.engine import planning, ranking
-from simcore.strategies.engine.encoding import as_floats
+from simcore.strategies.base import Found, Ranked, Search
+from simcore.strategies.engine import dense, planning, ranking
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.partition import Partition, usual_cell_count
 from simcore.strategies.engine.scanning import Scan, merge_ascending
 from simcore.strategies.engine.visiting import best_met
 from simcore.strategies.moments import mean_of
-from simcore.vectors import Floats, Ints
-from simcore.workers import spans
+from simcore.vectors import Floats
 
 _WARM_FROM_PAIRS = 100_000_000
 _WARM_FROM_ROWS = 5_000
@@ -32,7 +26,14 @@ def cheapest_scan(search: Search, threshold: float | None, k: int = 0) -> tuple[
     return Scan.of_floats(search), mean
 
 
-def top_k(scan: Scan, mean: Floats, k: int, partition: Partition | None = None) -> keys.Keys:
+def top_k(search: Search, k: int) -> Ranked:
+    scan, mean = cheapest_scan(search, None, k)
+    if k > ranking.LONGEST_RANKED_LIST and scan.members.kind == FLOATS:
+        return dense.top_k(search, k)
+    return keys.unpack(best_keys(scan, mean, k), search.workers)
+
+
+def best_keys(scan: Scan, mean: Floats, k: int, partition: Partition | None = None) -> keys.Keys:
     """A large scan starts from what a quick pass over cells finds, so that it can prune."""
 
     def prune(scan: Scan, floors: Floats) -> Scan:
@@ -67,22 +68,3 @@ def pairs(scan: Scan, mean: Floats, threshold: float, memory: int | None) -> Fou
     scan = planning.pruned(scan, mean, floors, None)
     parts = scan.find(scan.everything(), Lists.fixed(floors), threshold, found.PairCounter(memory))
     return merge_ascending(parts, scan.shape[0], scan.workers)
-
-
-def matrix(search: Search, out: Floats) -> None:
-    queries, corpus = as_floats(search.query_rows).side(), as_floats(search.corpus_rows).side()
-    capacity = member_capacity(search.dim)
-    height = 8 * max(16, min(search.shape[0] // 32, 2_000_000_000 // 8 // capacity // search.dim))
-    groups = [
-        np.array([rows.start, rows.stop, columns.start, columns.stop])
-        for columns in spans(search.shape[1], capacity)
-        for rows in spans(columns.stop if search.symmetric else search.shape[0], height)
-    ]
-    own = threading.local()
-
-    def fill(group: Ints) -> None:
-        if not hasattr(own, "stage"):
-            own.stage = new_stage(FLOATS, search.dim)
-        fill_matrix(queries, corpus, group, search.symmetric, own.stage, out)
-
-    search.workers.map(fill, groups[::-1], "Comparing")

@@ -59,7 +59,7 @@ def screen_pays(search: Search, mean: Floats, threshold: float | None, k: int = 
     rank = min(len(columns), max(4, round(entries * len(columns) / corpus)))
     floors = np.partition(scores, -rank, axis=1)[:, -rank, None]
     crowding = np.mean(np.sum(scores >= floors - margin, axis=1)) / rank
-    return bool((1 + search.symmetric) * entries / corpus * crowding < affordable_share)
+    return bool((1.5 if search.symmetric else 1) * entries / corpus * crowding < affordable_share)
 
 
 def pruned(scan: Scan, mean: Floats, floors: Floats, member_floors: Floats | None) -> Scan:

@@ -51,7 +51,7 @@ def bucket_visits(hashed: Hashed, radius: int) -> Iterator[Meetings]:
 
 
 def _within_radius(search: Search, homes: Codes, buckets: Codes, radius: int) -> tuple[Ints, Ints]:
-    """Pairs of codes at most `radius` apart, by a Hamming scan: which suits any width and radius."""
+    """Pairs of codes at most `radius` apart, by a Hamming scan, at any width and radius."""
     # Only the codes are read; the rows just give each side its length.
     members = as_bits(search.corpus_rows.select(slice(len(buckets))), buckets)
     visitors = members

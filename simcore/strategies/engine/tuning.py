@@ -39,7 +39,7 @@ class _Prepared:
     def top_k(self, search: Search, k: int) -> Ranked:
         if self.partition and self.probes:
             return visiting.top_k(self.scan, self.partition.visits(self.probes), k)
-        return keys.unpack(exact.top_k(self.scan, self.mean, k, self.partition), search.workers)
+        return keys.unpack(exact.best_keys(self.scan, self.mean, k, self.partition), search.workers)
 
     def pairs(self, search: Search, threshold: float) -> Found:
         if self.partition and self.probes:
