@@ -127,7 +127,11 @@ def _pixels(axes: Axes, series: Series) -> np.ndarray:
 def _trace(axes: Axes, series: Series) -> np.ndarray:
     """Pixels all along what a series draws."""
     points = _pixels(axes, series)
-    if series.dash is None:
-        return points
-    segments = [np.linspace(a, b, 2 + int(np.hypot(*(b - a)) / 5)) for a, b in pairwise(points)]
-    return np.vstack([points, *segments])
+    strokes = list(pairwise(points)) if series.dash else []
+    bars = [[(end, series.y) for end in series.x_range]] if series.x_range else []
+    bars += [[(series.x, end) for end in series.y_range]] if series.y_range else []
+    for ends in bars:
+        low, high = (axes.transData.transform(np.column_stack(end)) for end in ends)
+        strokes += zip(low, high, strict=True)
+    along = [np.linspace(a, b, 2 + int(np.hypot(*(b - a)) / 5)) for a, b in strokes]
+    return np.vstack([points, *along])

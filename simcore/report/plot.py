@@ -40,6 +40,9 @@ _OTHER_COLORS = ("#EE3377", "#117733", "#994455", "#EE7733", "#0099AA", "#663333
 SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "x", "pentagon")
 DASHES = ("solid", "dash", "dot", "dashdot")
 
+# The marks in each decade of a log axis, by how many decades it spans.
+_STEPS = ((1, (1, 1.5, 2, 3, 5, 7)), (3.2, (1, 2, 5)), (4.5, (1, 3)), (math.inf, (1,)))
+
 Ticks = Sequence[tuple[float, str]]
 
 
@@ -147,7 +150,7 @@ def log_axis(
     margin = max(1.1, (high / low) ** 0.06, math.sqrt(3 * low / high))
     low, high = low / margin, high * margin
     decades = math.log10(high / low)
-    steps = (1, 2, 5) if decades < 3.2 else (1, 3) if decades < 4.5 else (1,)
+    steps = next(steps for widest, steps in _STEPS if decades < widest)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     marks = [step * 10.0**power for power in powers for step in steps]
     ticks = [(mark, spell(mark)) for mark in marks if low <= mark <= high]

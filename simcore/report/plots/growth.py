@@ -44,9 +44,8 @@ def cores(rows: pd.DataFrame) -> Plot | None:
         for offset, (threads, part) in enumerate(kinds):
             name = part["label"].iloc[0]
             name += f", workers of {selection.counted(threads, 'thread')}" if threads else ""
-            series.append(
-                plot.line(name, part, "cores", "seconds", variant + offset, label="right")
-            )
+            place = _place(part, rows, "cores")
+            series.append(plot.line(name, part, "cores", "seconds", variant + offset, label=place))
     panel = Panel(
         plot.measured_axis("Threads in all", plot.extent(series, "x")),
         plot.log_axis("Time for the whole job", plot.extent(series, "y"), duration),
@@ -65,9 +64,7 @@ def _growth(
         name = spec["label"].iloc[0]
         if len(spec) > 1:
             name += f"  slope {exponent(spec['n'], spec[column]):.2f}"
-        # A line drawn from an early end to the margin would look like more data.
-        place = "right" if spec["n"].max() == rows["n"].max() else "near"
-        series.append(plot.line(name, spec, "n", column, variant, label=place))
+        series.append(plot.line(name, spec, "n", column, variant, label=_place(spec, rows, "n")))
     panel = Panel(
         plot.measured_axis("Rows in the corpus (n)", plot.extent(series, "x"), "{:,.0f}".format),
         plot.log_axis(axis, plot.extent(series, "y"), spell),
@@ -80,6 +77,11 @@ def _growth(
             "or else its most accurate."
         )
     return Plot(f"{title} against corpus size", selection.heading(rows), [panel], caption)
+
+
+def _place(line: pd.DataFrame, rows: pd.DataFrame, x: str) -> str:
+    """Where a line's name goes. A leader from an early end to the margin would look like data."""
+    return "right" if line[x].max() == rows[x].max() else "near"
 
 
 def _chosen_specs(rows: pd.DataFrame) -> Iterator[tuple[int, pd.DataFrame]]:

@@ -48,7 +48,7 @@ def speed_recall(rows: pd.DataFrame) -> Plot | None:
     width = end - start
     left, band, column = start - 0.07 * width, end + 0.05 * width, end + 0.1 * width
     # The band holds the names, and is as wide as the longest needs.
-    share = min(0.45, 0.14 + 0.009 * max(map(len, exact["label"]), default=0))
+    share = min(0.45, 0.15 + 0.0082 * max(map(len, exact["label"]), default=0))
     right = left + (band - left) / (1 - share) if len(exact) else band
     ticks = [(float(nines(tick)), f"{tick:g}") for tick in _RECALL_TICKS if nines(tick) >= left]
     if len(exact):
