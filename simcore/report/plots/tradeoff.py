@@ -48,7 +48,7 @@ def speed_recall(rows: pd.DataFrame) -> Plot | None:
     width = end - start
     left, band, column = start - 0.07 * width, end + 0.05 * width, end + 0.1 * width
     # The band holds the names, and is as wide as the longest needs.
-    share = min(0.45, 0.15 + 0.0082 * max(map(len, exact["label"]), default=0))
+    share = min(0.45, 0.19 + 0.0066 * max(map(len, exact["label"]), default=0))
     right = left + (band - left) / (1 - share) if len(exact) else band
     ticks = [(float(nines(tick)), f"{tick:g}") for tick in _RECALL_TICKS if nines(tick) >= left]
     if len(exact):
@@ -69,9 +69,12 @@ def speed_recall(rows: pd.DataFrame) -> Plot | None:
 
 
 def times(rows: pd.DataFrame) -> Plot | None:
-    rows = selection.main_size(selection.main_setting(selection.succeeded(rows)))
+    rows = selection.main_setting(selection.succeeded(rows))
     if rows.empty or rows["quality"].notna().any():
         return None
+    # The text ladder is about its slow rungs, which run at the smallest sizes only.
+    ladder = rows["job"].iloc[0] == "text"
+    rows = rows[rows["n"] == rows["n"].mode().max()] if ladder else selection.main_size(rows)
     rows = rows.sort_values("seconds").assign(place=range(len(rows)))
     series, ticks = [], []
     for place, one in rows.groupby("place"):
