@@ -14,7 +14,7 @@ from simcore.strategies import Strategy
 from simcore.workers import default_threads
 
 # These spend from ten seconds to a minute on imports and compilation, so they wait to be asked for.
-SLOW_TO_START = ("pynndescent", "sentence-transformers", "torch")
+SLOW_TO_START = ("pynndescent", "sentence-transformers")
 
 
 class Entry(NamedTuple):
