@@ -40,7 +40,7 @@ def blamed(slowdown, jitter, cases):
     return sum(pair.verdict(Tolerances()).fails for pair in pairs)
 
 
-@pytest.mark.parametrize("jitter", [0.02, 0.08])
+@pytest.mark.parametrize("jitter", [0.02, 0.08, 0.25])
 def test_noise_alone_is_not_blamed(jitter):
     assert blamed(1.0, jitter, cases=200) == 0
 
@@ -53,6 +53,11 @@ def test_a_suspect_that_is_fine_when_measured_again_is_cleared():
     (pair,) = gate(lambda _: 1.0, lambda side: 1.0 if side.restarts else 1.5)
     assert pair.remeasured
     assert pair.verdict(Tolerances()) is Verdict.SAME
+
+
+def test_the_bias_of_one_start_is_not_blamed():
+    (pair,) = gate(lambda _: 1.0, lambda side: 1.0 if side.restarts > 1 else 1.4)
+    assert not pair.verdict(Tolerances()).fails
 
 
 def test_one_high_memory_reading_is_not_blamed():

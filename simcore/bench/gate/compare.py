@@ -141,7 +141,7 @@ def _finding(pair: Pair, limits: Tolerances) -> Finding:
         pair.verdict(limits),
         pair.base.median,
         pair.head.median,
-        time_ratio(pair.base, pair.head) if pair.timed else None,
+        time_ratio(pair.base, pair.head, pair.confidence) if pair.timed else None,
         pair.base.values,
         pair.head.values,
         pair.remeasured,

@@ -7,17 +7,18 @@ from typing import Protocol
 from simcore.bench.gate.builds import BenchmarkFailed
 from simcore.bench.gate.cases import Case, Kind
 from simcore.bench.gate.verdicts import (
+    CONFIDENCE,
     Readings,
     Tolerances,
     Verdict,
-    is_settled,
+    blame_confidence,
     judge,
     may_be_slower,
+    needs_more,
 )
 
 FIRST_TIME_ROUNDS = 6
 TIME_ROUNDS_PER_RETRY = 10
-MOST_TIME_RETRIES = 4
 OTHER_ROUNDS_PER_RETRY = 5
 
 
@@ -38,6 +39,7 @@ class Pair:
     head: Readings = field(default_factory=Readings)
     first_error: str | None = None
     remeasured: bool = False
+    confidence: float = CONFIDENCE
 
     @property
     def kind(self) -> Kind:
@@ -54,7 +56,7 @@ class Pair:
 
     def verdict(self, limits: Tolerances) -> Verdict:
         if self.comparable:
-            return judge(self.kind, self.base, self.head, limits)
+            return judge(self.kind, self.base, self.head, limits, self.confidence)
         if self.head.error is not None:
             return Verdict.FAILED
         if not self.head.usable:
@@ -72,26 +74,29 @@ def measure(
     say(f"Measuring {len(pairs)} cases")
     _take_rounds(pairs, base, head, FIRST_TIME_ROUNDS, 1, say)
     suspects = [pair for pair in pairs if _is_suspect(pair, limits)]
+    confidence = blame_confidence(sum(pair.kind is Kind.TIME for pair in suspects))
     for pair in suspects:
         # Readings that were picked out for looking bad would bias the verdict.
-        pair.first_error, pair.remeasured = pair.head.error, True
+        pair.first_error, pair.remeasured, pair.confidence = pair.head.error, True, confidence
         pair.base, pair.head = Readings(), Readings()
-    for _ in range(MOST_TIME_RETRIES):
-        if not suspects:
-            break
+    while suspects:
         say(f"Measuring {len(suspects)} again")
         base.restart()
         head.restart()
         _take_rounds(suspects, base, head, TIME_ROUNDS_PER_RETRY, OTHER_ROUNDS_PER_RETRY, say)
         suspects = [
-            pair for pair in suspects if pair.timed and not is_settled(pair.base, pair.head, limits)
+            pair
+            for pair in suspects
+            if pair.timed and needs_more(pair.base, pair.head, limits, confidence)
         ]
 
 
 def _is_suspect(pair: Pair, limits: Tolerances) -> bool:
     if pair.timed:
         return may_be_slower(pair.base, pair.head, limits)
-    return pair.verdict(limits).fails
+    # One reading is too few to announce a gain on, as well.
+    verdict = pair.verdict(limits)
+    return verdict.fails or verdict is Verdict.BETTER
 
 
 def _take_rounds(

@@ -9,9 +9,12 @@ import numpy as np
 
 from simcore.bench.gate.cases import Kind
 
-# One-sided levels. The first only picks suspects; the second blames, on fresh readings.
+# One-sided levels. The first only picks suspects; the second judges them, on fresh readings.
 SUSPECT_CONFIDENCE = 0.9
-BLAME_CONFIDENCE = 0.995
+CONFIDENCE = 0.995
+# Pairs of readings. Blame takes two starts of both sides, since one start has a bias of its own,
+# and only a case that looks slower is worth the last forty.
+FEWEST_TO_BLAME, MOST_TO_CLEAR, MOST_TO_BLAME = 20, 40, 80
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Ratio:
     high: float
 
 
-def time_ratio(base: Readings, head: Readings, confidence: float = BLAME_CONFIDENCE) -> Ratio:
+def time_ratio(base: Readings, head: Readings, confidence: float = CONFIDENCE) -> Ratio:
     """The 20% trimmed mean of the paired log ratios, with its Tukey-McLaughlin interval.
 
     Pairing cancels slow drift in the machine's speed; trimming drops the pairs that a burst of
@@ -94,18 +97,31 @@ def may_be_slower(base: Readings, head: Readings, limits: Tolerances) -> bool:
     return time_ratio(base, head, SUSPECT_CONFIDENCE).high > 1 + limits.time
 
 
-def is_settled(base: Readings, head: Readings, limits: Tolerances) -> bool:
-    """Whether more timing rounds are unlikely to change the verdict."""
-    ratio = time_ratio(base, head)
-    if ratio.estimate > 1 + limits.time:
-        return ratio.low > 1 + limits.time / 2
-    return ratio.high < 1 + 1.5 * limits.time
+def blame_confidence(suspects: int) -> float:
+    """Each suspect is a chance of a false alarm, so they share the allowed risk (Bonferroni)."""
+    return 1 - (1 - CONFIDENCE) / max(suspects, 1)
 
 
-def judge(kind: Kind, base: Readings, head: Readings, limits: Tolerances) -> Verdict:
+def needs_more(base: Readings, head: Readings, limits: Tolerances, confidence: float) -> bool:
+    """Whether more timing rounds could change the verdict, and are still allowed."""
+    ratio, rounds = time_ratio(base, head, confidence), len(head.values)
+    if ratio.estimate <= 1 + limits.time:
+        return rounds < MOST_TO_CLEAR and not _is_cleared(base, head, limits)
+    # Stopping early asks for more than the last look does, since every look is a chance to err.
+    proven = rounds >= FEWEST_TO_BLAME and ratio.low > 1 + limits.time / 2
+    return rounds < MOST_TO_BLAME and not proven
+
+
+def _is_cleared(base: Readings, head: Readings, limits: Tolerances) -> bool:
+    return time_ratio(base, head).high < 1 + 1.5 * limits.time
+
+
+def judge(
+    kind: Kind, base: Readings, head: Readings, limits: Tolerances, confidence: float
+) -> Verdict:
     """The verdict on a case that gave numbers on both sides."""
     if kind is Kind.TIME:
-        return _judge_time(base, head, limits)
+        return _judge_time(base, head, limits, confidence)
     before, after = statistics.median(base.values), statistics.median(head.values)
     harm = before - after if kind is Kind.QUALITY else after - before
     allowed = {
@@ -119,13 +135,13 @@ def judge(kind: Kind, base: Readings, head: Readings, limits: Tolerances) -> Ver
     return Verdict.WORSE if harm > 0 else Verdict.BETTER
 
 
-def _judge_time(base: Readings, head: Readings, limits: Tolerances) -> Verdict:
+def _judge_time(base: Readings, head: Readings, limits: Tolerances, confidence: float) -> Verdict:
     """A change needs both size and significance."""
-    ratio = time_ratio(base, head)
+    ratio = time_ratio(base, head, confidence)
     if ratio.estimate > 1 + limits.time and ratio.low > 1:
         return Verdict.WORSE
     if ratio.estimate < 1 / (1 + limits.time) and ratio.high < 1:
         return Verdict.BETTER
-    if may_be_slower(base, head, limits) and not is_settled(base, head, limits):
+    if may_be_slower(base, head, limits) and not _is_cleared(base, head, limits):
         return Verdict.UNSURE
     return Verdict.SAME
