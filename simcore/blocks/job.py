@@ -52,7 +52,7 @@ class Job:
         """Whether the job can run here, in one piece."""
         size = self.shape[0] * _list_bytes(k)
         for vectors in (self.corpus,) if self.symmetric else (self.corpus, self.queries):
-            in_place = is_native(vectors) and _mapping(vectors) is None
+            in_place = is_native(vectors) and mapped_root(vectors) is None
             size += vectors.shape[0] * (
                 _code_bytes(vectors) + 4 * vectors.shape[1] * (not in_place)
             )
@@ -90,19 +90,21 @@ def even_spans(stop: int, most: int, start: int = 0) -> list[slice]:
 
 def read_block(vectors: Any, rows: slice) -> np.ndarray:
     """The rows, in memory. A mapped file's pages are let go again, so that they do not pile up."""
-    mapping = _mapping(vectors)
-    if isinstance(vectors, np.ndarray) and mapping is None:
+    root = mapped_root(vectors)
+    if isinstance(vectors, np.ndarray) and root is None:
         return vectors[rows]
     block = np.empty((rows.stop - rows.start, vectors.shape[1]), vectors.dtype)
     for chunk in spans(len(block), max(1, _READ_VALUES // block.shape[1])):
         block[chunk] = vectors[rows.start + chunk.start : rows.start + chunk.stop]
-        if mapping is not None and hasattr(mapping, "madvise"):
-            mapping.madvise(mmap.MADV_DONTNEED)
+        if root is not None and hasattr(root.base, "madvise"):
+            root.base.madvise(mmap.MADV_DONTNEED)
     return block
 
 
-def _mapping(vectors: Any) -> mmap.mmap | None:
-    """The read-only file mapping behind an array, if there is one."""
+def mapped_root(vectors: Any) -> Any:
+    """The array on a read-only file mapping that these vectors are a view of, if any."""
     while isinstance(vectors, np.ndarray):
+        if isinstance(vectors.base, mmap.mmap):
+            return vectors if memoryview(vectors.base).readonly else None
         vectors = vectors.base
-    return vectors if isinstance(vectors, mmap.mmap) and memoryview(vectors).readonly else None
+    return None

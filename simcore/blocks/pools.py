@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from simcore.blocks.job import Job, read_block
+from simcore.blocks.sharing import SharedRows, share
 from simcore.blocks.tasks import Piece, Task
 
 _ATTEMPTS = 4
@@ -39,7 +40,7 @@ class LocalPool:
 
 
 class ClusterPool(LocalPool):
-    """A task for each worker thread. A block is sent once, and again only if it is lost."""
+    """A task for each worker thread. A block that is not shared is sent once, unless it is lost."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -50,6 +51,9 @@ class ClusterPool(LocalPool):
         # The other half of a worker's memory is for the blocks that it keeps.
         limits = [w["memory_limit"] / w["nthreads"] / 2 for w in workers if w["memory_limit"]]
         self.budget = min([job.budget, *limits])
+        self._shared = {"vectors": share(job.corpus, self.client, job.budget, self)}
+        if not job.symmetric:
+            self._shared["queries"] = share(job.queries, self.client, job.budget, self)
 
     def results(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
         running: deque[tuple[Task, Any]] = deque()
@@ -62,7 +66,7 @@ class ClusterPool(LocalPool):
 
     def _submit(self, task: Task) -> Any:
         for piece in (task.left, task.right):
-            if piece.key in self._blocks and self._blocks[piece.key].status != "finished":
+            if getattr(self._blocks.get(piece.key), "status", "finished") != "finished":
                 del self._blocks[piece.key]
         blocks = self._block(task.left), self._block(task.right)
         return self.client.submit(_run, task, *blocks, pure=False)
@@ -80,6 +84,8 @@ class ClusterPool(LocalPool):
         return task, future.result()
 
     def _load(self, piece: Piece) -> Any:
+        if shared := self._shared[piece.name]:
+            return shared.part(piece.block)
         block = super()._load(piece)
         for _ in range(_ATTEMPTS - 1):
             try:
@@ -89,8 +95,9 @@ class ClusterPool(LocalPool):
         return self.client.scatter(block, hash=False)
 
 
-def _run(task: Task, left_block: Any, right_block: Any) -> Any:
-    return task.run(left_block, right_block, threads=1)
+def _run(task: Task, *blocks: Any) -> Any:
+    left, right = (block.open() if isinstance(block, SharedRows) else block for block in blocks)
+    return task.run(left, right, threads=1)
 
 
 def pool_for(job: Job) -> LocalPool:

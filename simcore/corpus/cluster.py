@@ -21,7 +21,9 @@ def executor(scheduler: str | None, workers: int | None, threads: int | None) ->
         import dask
         from distributed import Client, LocalCluster
     except ImportError:
-        raise ImportError("a cluster needs Dask: pip install 'simcore[cluster]'") from None
+        raise ImportError(
+            'a cluster needs Dask: in a clone of simcore, run pip install ".[cluster]"'
+        ) from None
 
     if workers is None:
         with Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as client:

@@ -31,13 +31,18 @@ class Auto(Strategy):
         return self.recall in (None, 1)
 
     def choose(self, search: Search, job: str, goal: float) -> Choice:
-        exact = fastest_exact(search.shape)
+        # By the size before collapsing, as a job in blocks would choose.
+        rows = search.shape[1] if search.copies is None else int(search.copies.sum())
+        exact = fastest_exact((rows if search.symmetric else search.shape[0], rows))
         if self.exact or job == "matrix" or isinstance(exact, Chunked):
             return Choice(exact, 1.0)
         from simcore.strategies.engine import tuning
 
         assert self.recall is not None
         return tuning.choose(search, job, goal, self.recall)
+
+    def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
+        return fastest_exact(search.shape).prefers_collapsed(search, k, distinct)
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:

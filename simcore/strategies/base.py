@@ -103,6 +103,10 @@ class Strategy:
         """What to run on this input, where `goal` is k or the threshold."""
         return Choice(self, 1.0 if self.exact else None)
 
+    def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
+        """Whether, given that it `collapses`, it wants to when this many rows are distinct."""
+        return True
+
     def index_facts(self, vectors: Any) -> dict[str, float]:
         """Sizes of what it builds for these vectors, for charts."""
         return {}

@@ -68,7 +68,8 @@ class Matmul(TiledStrategy):
         what = f"matmul on {len(queries):,} by {len(corpus):,} rows"
         memory.require(17 * len(queries) * len(corpus), search.memory, what, "use strategy='auto'")
         a = queries.values().astype(np.float64)
-        b = a if search.symmetric else corpus.values().astype(np.float64)
+        # A separate copy: OpenBLAS's routine for `a @ a.T` crashes on large float64 inputs.
+        b = corpus.values().astype(np.float64)
         a_norms, b_norms = (np.linalg.norm(side, axis=1).clip(min=1e-100) for side in (a, b))
         scores = a @ b.T
         scores /= np.outer(a_norms, b_norms)
@@ -76,4 +77,4 @@ class Matmul(TiledStrategy):
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
-        return [cls.name] if n <= 20_000 else []
+        return [cls.name] if n <= 10_000 else []

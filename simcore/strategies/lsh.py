@@ -36,4 +36,4 @@ class Lsh(Hashing):
     def sweep(cls, job: str, n: int) -> list[str]:
         if job == "matrix":
             return ["lsh:nbits=64/256/1024,rerank=0"]
-        return ["lsh:nbits=64/128/256/512/1024"]
+        return ["lsh:nbits=16/64/128/256/512/1024"]

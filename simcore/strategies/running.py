@@ -27,7 +27,7 @@ def run_pairs(strategy: Strategy, search: Search, threshold: float) -> tuple[Fou
 def run_top_k(strategy: Strategy, search: Search, k: int) -> tuple[Ranked, Choice]:
     with _blas_for(strategy, search):
         copies = Copies.find(search.corpus_rows, search.workers) if strategy.collapses else None
-        if copies is None:
+        if copies is None or not strategy.prefers_collapsed(search, k, len(copies.distinct)):
             return _rank(strategy, search, k)
         distinct = search.corpus_rows.select(copies.distinct)
         queries = distinct if search.symmetric else search.query_rows

@@ -31,6 +31,10 @@ class Simd(Strategy):
 
         return exact.pairs(*exact.cheapest_scan(search, threshold), threshold, search.memory)
 
+    def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
+        # Its ties are right either way, and long lists cost more to expand than a few copies do.
+        return k < 64 or distinct < 0.97 * search.shape[1]
+
     def index_facts(self, vectors: Any) -> dict[str, float]:
         count, dim = as_rows(vectors).shape
         return {"index_bytes": count * (dim + 16)}

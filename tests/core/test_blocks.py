@@ -1,4 +1,3 @@
-import logging
 import tracemalloc
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 
 import simcore
 from simcore.blocks.pools import ClusterPool
+from simcore.corpus.cluster import executor
 from simcore.corpus.synthetic import synthetic
 
 
@@ -93,17 +93,14 @@ def test_errors_in_blocks(vectors):
 
 @pytest.fixture(scope="module")
 def client():
-    from distributed import Client, LocalCluster
-
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
+    with executor(None, workers=2, threads=2) as client:
         yield client
 
 
-def test_a_cluster_gives_the_same_answers(vectors, client):
+@pytest.mark.parametrize("source", ["array", "mapped", "sent"])
+def test_a_cluster_gives_the_same_answers(vectors, mapped, client, source):
+    # Rows that are not contiguous cannot be shared as a file.
+    vectors = {"array": vectors, "mapped": mapped[7:], "sent": np.asfortranarray(vectors)}[source]
     found, exact = simcore.pairs(vectors, 0.7, executor=client), simcore.top_k(vectors)
     assert same([found.left, found.right, found.scores], simcore.pairs(vectors, 0.7), *PAIRS)
     assert np.array_equal(simcore.top_k(vectors, executor=client).ids, exact.ids)
@@ -129,6 +126,6 @@ def test_losing_a_worker_changes_nothing(vectors, client, monkeypatch):
         return future
 
     monkeypatch.setattr(ClusterPool, "_submit", submit_and_kill)
-    answer = simcore.top_k(vectors, executor=client, memory="3MB")
+    answer = simcore.top_k(np.asfortranarray(vectors), executor=client, memory="3MB")
     assert len(submitted) > 7
     assert np.array_equal(answer.ids, simcore.top_k(vectors).ids)

@@ -97,5 +97,5 @@ def test_without_the_text_extra(monkeypatch, tmp_path):
     monkeypatch.setattr(models, "find_spec", lambda name: None)
     assert load(default_dataset(), limit=10).name == "synthetic"
     (tmp_path / "a.txt").write_text("hello")
-    with pytest.raises(ImportError, match=r"pip install 'simcore\[text\]'"):
+    with pytest.raises(ImportError, match=r'pip install "\.\[text\]"'):
         load(tmp_path / "a.txt")

@@ -14,7 +14,9 @@ def can_embed() -> bool:
 def model_revision(model: str) -> str | None:
     """The commit of a downloaded model, or a digest of a folder. None before the download."""
     if not can_embed():
-        raise ImportError("embedding text needs sentence-transformers: pip install 'simcore[text]'")
+        raise ImportError(
+            'embedding needs sentence-transformers: in a clone of simcore, pip install ".[text]"'
+        )
     if Path(model).is_dir():
         return _folder_digest(Path(model))
 

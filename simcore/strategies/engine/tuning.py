@@ -92,7 +92,7 @@ class _Sample:
 
 
 def _sample_size(search: Search) -> int:
-    return min(max(_SAMPLE_ROWS, search.shape[0] // 500), 4 * _SAMPLE_ROWS)
+    return min(max(_SAMPLE_ROWS, search.shape[0] // 1000), 4 * _SAMPLE_ROWS)
 
 
 def _true_neighbors(search: Search, scan: Scan, k: int) -> _Sample:

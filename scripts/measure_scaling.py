@@ -1,0 +1,72 @@
+"""Compares jobs in blocks with the same jobs in one piece.
+
+python scripts/measure_scaling.py capped FILE.npy 500MB   # under `ulimit -d`, on Linux
+python scripts/measure_scaling.py cluster FILE.npy        # two one-thread workers
+"""
+
+import hashlib
+import itertools
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+
+import numpy as np
+
+import simcore
+from simcore.corpus.cluster import executor
+from simcore.memory import parse_size
+
+JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}
+
+
+def run(job, vectors, **options):
+    start = time.perf_counter()
+    answer = getattr(simcore, job)(vectors, **options)
+    seconds, digest = time.perf_counter() - start, hashlib.sha256()
+    for column in JOBS[job]:
+        digest.update(getattr(answer, column))
+    return seconds, digest.hexdigest()
+
+
+def run_in_this_process(job, path, cap):
+    if cap:
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    vectors = np.load(path, mmap_mode="r" if cap else None)
+    run(job, vectors[:4096])
+    return *run(job, vectors), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def capped(path, cap):
+    for job in JOBS:
+        results = []
+        for limit in None, parse_size(cap):
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                results.append(pool.apply(run_in_this_process, (job, path, limit)))
+        (whole, expected, _), (blocks, digest, peak) = results
+        print(
+            f"{job}: {whole:.1f} s whole, {blocks:.1f} s capped ({blocks / whole:.2f}×), "
+            f"peak {peak / 1e6:.0f} MB, same answer: {digest == expected}",
+            flush=True,
+        )
+
+
+def cluster(path):
+    forms = {"in memory": np.load(path), "mapped": np.load(path, mmap_mode="r")}
+    with executor(None, workers=2, threads=2) as client:
+        for (form, vectors), job in itertools.product(forms.items(), JOBS):
+            rounds = [
+                (run(job, vectors, threads=2), run(job, vectors, executor=client)) for _ in range(4)
+            ][1:]
+            alone, spread = (statistics.median(r[side][0] for r in rounds) for side in (0, 1))
+            same = all(here[1] == there[1] for here, there in rounds)
+            print(
+                f"{job}, {form}: {alone:.2f} s on two threads, {spread:.2f} s on two workers "
+                f"({spread / alone:.2f}×), same answer: {same}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    {"capped": capped, "cluster": cluster}[sys.argv[1]](*sys.argv[2:])
