@@ -40,6 +40,9 @@ def read(folder: Path) -> pd.DataFrame:
                 raise ValueError(f"{path} is not a file of asv results: {error!r}") from error
     if not rows:
         raise ValueError(f"{folder} holds no results of simcore's suites; `asv run` records them")
+    # A run of a few benchmarks does not record its threads, and should still join the history.
+    threads = {row["machine"]: row["threads"] for row in rows if "threads" in row}
+    rows = [{"threads": threads.get(row["machine"], 0)} | row for row in rows]
     return table.frame(rows).sort_values("date", kind="stable", ignore_index=True)
 
 
