@@ -32,7 +32,7 @@ def as_rows(vectors: Any, name: str = "vectors") -> Any:
         tensor = vectors.detach().cpu()
         vectors = (tensor.float() if tensor.element_size() < 4 else tensor).numpy()
     if isinstance(vectors, np.ma.MaskedArray) and vectors.mask.any():
-        vectors = vectors.astype(np.float64).filled(np.nan)
+        vectors = np.ma.filled(vectors.astype(np.float64), np.nan)
     if isinstance(vectors, np.ndarray) or not _is_row_source(vectors):
         vectors = _as_array(vectors, name)
     if vectors.dtype.kind not in "biuf":

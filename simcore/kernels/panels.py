@@ -76,7 +76,7 @@ def word_row(side: Side, kind: int, row: int) -> int:
 
 @helper
 def stage_terms(
-    side: Side, kind: int, row: int, floor: float, terms: np.ndarray, slot: int
+    side: Side, kind: int, row: int, floor: np.float32, terms: np.ndarray, slot: int
 ) -> None:
     terms[FLOOR, slot] = floor
     if kind == FLOATS:
@@ -87,7 +87,9 @@ def stage_terms(
 
 
 @helper
-def stage_member(side: Side, kind: int, row: int, floor: float, stage: Stage, slot: int) -> None:
+def stage_member(
+    side: Side, kind: int, row: int, floor: np.float32, stage: Stage, slot: int
+) -> None:
     panel, column = np.uint64(slot) // np.uint64(COLUMNS), np.uint64(slot) % np.uint64(COLUMNS)
     words = side.words[word_row(side, kind, row)]
     # Adds SHIFT to each of four bytes at once: no byte is small enough to borrow.
@@ -115,7 +117,7 @@ def source_row(side: Side, row: int) -> int:
 
 
 @helper
-def cosine_near_one(a: Side, i: int, b: Side, j: int) -> float:
+def cosine_near_one(a: Side, i: int, b: Side, j: int) -> np.float32:
     """From the distance between the unit rows, which is 0 when they are identical."""
     gap = unit_distance_squared(
         source_row(a, i),
@@ -128,7 +130,7 @@ def cosine_near_one(a: Side, i: int, b: Side, j: int) -> float:
 
 
 @helper
-def tile_cosine(a: Side, i: int, b: Side, j: int) -> float:
+def tile_cosine(a: Side, i: int, b: Side, j: int) -> np.float32:
     """The value that the float tile gives this pair."""
     dot = float_dot(source_row(a, i), source_row(b, j), a.source.shape[1])
     value = dot * (a.inverse_norms[i] * b.inverse_norms[j])

@@ -87,12 +87,12 @@ def new_buffer(size: int) -> Buffer:
 
 
 @helper
-def _floor(party: Party, plan: Plan, row: int) -> float:
+def _floor(party: Party, plan: Plan, row: int) -> np.float32:
     return key_score(party.lists[np.uint32(row), np.uint32(plan.floor_slot)])
 
 
 @helper
-def _member_floor(members: Party, plan: Plan, row: int) -> float:
+def _member_floor(members: Party, plan: Plan, row: int) -> np.float32:
     return _floor(members, plan, row) if plan.mutual else np.float32(np.inf)
 
 
@@ -109,7 +109,7 @@ def _offer(party: Party, plan: Plan, row: int, key: int) -> None:
 
 
 @helper
-def _full_bound(a: Side, i: int, b: Side, j: int) -> float:
+def _full_bound(a: Side, i: int, b: Side, j: int) -> np.float32:
     size = a.full_words.strides[0]
     shifted = shifted_byte_dot(address(a.full_words, i), address(b.full_words, j), size)
     dot = np.float32(shifted - SHIFT * np.int64(a.full_terms[i, CODE_SUM]))
@@ -122,7 +122,7 @@ def _worth_rescoring(
     visitors: Party, members: Party, plan: Plan, member_ids: np.ndarray, queue: Buffer, count: int
 ) -> int:
     """Thin the queue out, and start fetching the floats of the pairs that stay."""
-    kept, fetched = 0, -1
+    kept, fetched = 0, np.uint32(0xFFFF_FFFF)
     for place in range(count):
         i, j = np.uint32(queue.visitors[place]), np.uint32(member_ids[queue.members[place]])
         value = (

@@ -18,7 +18,7 @@ def select_best(scores: np.ndarray, k: int, columns: np.ndarray, best: np.ndarra
     for row in range(len(scores)):
         line = scores[row]
         # At least k scores reach `low`, and fewer than k reach `high`.
-        low, high, reaching = np.float32(-1), np.float32(1.001), len(line)
+        low, high, reaching = np.float32(-1), np.float32(1.001), np.int32(len(line))
         for _ in range(_HALVINGS):
             if reaching <= room:
                 break

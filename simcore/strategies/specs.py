@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, get_type_hints
 
@@ -69,9 +69,8 @@ def _split(spec: str) -> tuple[str, dict[str, str]]:
     return name.strip(), settings
 
 
-@lru_cache(maxsize=256)
 def _build(kind: type[Strategy], settings: tuple[tuple[str, str], ...]) -> Strategy:
-    types = get_type_hints(kind)
+    types = get_type_hints(kind) if settings else {}
     parameters = [field.name for field in dataclasses.fields(kind)]
     values: dict[str, Any] = {}
     for key, text in settings:

@@ -71,8 +71,10 @@ class TiledStrategy(Strategy):
         def collect(rows: slice, columns: slice, scores: Floats) -> Found:
             reached = scores >= (threshold if threshold > -1 else -2)
             if search.symmetric and columns.start < rows.stop:
-                reached &= ~np.tri(*scores.shape, rows.start - columns.start, dtype=bool)
-            counter.add(np.count_nonzero(reached))
+                reached &= ~np.tri(
+                    len(scores), scores.shape[1], rows.start - columns.start, dtype=bool
+                )
+            counter.add(int(np.count_nonzero(reached)))
             left, right = _where(reached)
             return left + rows.start, right + columns.start, np.maximum(scores[left, right], -1)
 

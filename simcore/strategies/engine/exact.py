@@ -58,7 +58,7 @@ def improve(search: Search, known: keys.Keys, corpus_known: keys.Keys | None) ->
     scan, mean = cheapest_scan(search, typical_floor)
     lists = Lists.ranked(len(known), k, known)
     others = None if corpus_known is None else Lists.ranked(len(corpus_known), k, corpus_known)
-    scan = planning.pruned(scan, mean, lists.floors, others and others.floors)
+    scan = planning.pruned(scan, mean, lists.floors, others.floors if others else None)
     scan.run(scan.everything(), lists, others)
     return [side.keys for side in (lists, others) if side]
 

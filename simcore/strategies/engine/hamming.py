@@ -61,7 +61,9 @@ class Hashed:
         def fill(place: tuple[slice, slice]) -> None:
             rows, columns = place
             agreement = signed(self.queries.codes[rows]) @ signed(self.corpus.codes[columns]).T
-            out[place] = self.estimates(*np.ogrid[place], self.nbits / 2 - 2 * agreement)
+            distances = (self.nbits / 2 - 2 * agreement).astype(np.float32)
+            left, right = np.ogrid[place]
+            out[place] = self.estimates(left, right, distances)
 
         height, width = out.shape
         places = [(rows, columns) for rows in spans(height, 512) for columns in spans(width, 512)]
@@ -127,4 +129,4 @@ class Hashed:
         chance = np.arccos(np.clip(cosine, -1, 1)) / np.pi
         chance[(inverse_norms == 0) & (threshold <= 0)] = 1
         spread = np.sqrt(self.nbits * chance * (1 - chance))
-        return self.nbits * chance + 1 + _SLACK * spread * with_slack
+        return (self.nbits * chance + 1 + _SLACK * spread * with_slack).astype(np.float32)

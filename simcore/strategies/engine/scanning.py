@@ -177,4 +177,4 @@ def merge_ascending(parts: list[Found], rows: int, workers: Workers) -> Found:
                 place_pairs(*part, cuts[share], cuts[share + 1], cursors, *columns)
 
         workers.map(place, range(shares))
-    return found.Ordered(columns)  # type: ignore[return-value]
+    return found.Ordered(columns)

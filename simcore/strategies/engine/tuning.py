@@ -97,6 +97,7 @@ def _sample_size(search: Search) -> int:
 
 def _true_neighbors(search: Search, scan: Scan, k: int) -> _Sample:
     copies = np.ones(search.shape[1], np.int64) if search.copies is None else search.copies
+    rows: Ints
     if search.symmetric:
         draws = np.random.default_rng(4).choice(copies.sum(), _sample_size(search), replace=False)
         rows = np.searchsorted(np.cumsum(copies), draws, side="right")

@@ -42,7 +42,7 @@ class Usearch(Peer):
         matches = index.search(search.queries, count, threads=threads)
         # One query gets a flat list of just its hits; a batch gets padded rows and their lengths.
         hits = np.atleast_2d(matches.keys)
-        lengths = np.atleast_1d(getattr(matches, "counts", hits.shape[1]))
+        lengths = np.array(getattr(matches, "counts", [hits.shape[1]]))
         ids = np.full((len(hits), count), -1)
         ids[:, : hits.shape[1]] = hits
         ids[np.arange(count) >= lengths[:, None]] = -1
