@@ -1,6 +1,6 @@
 """Compares jobs in blocks with the same jobs in one piece.
 
-python scripts/measure_scaling.py capped FILE.npy 500MB   # under `ulimit -d`, on Linux
+python scripts/measure_scaling.py capped FILE.npy 150MB   # `ulimit -d` that far above the libraries
 python scripts/measure_scaling.py cluster FILE.npy        # two one-thread workers
 """
 
@@ -11,8 +11,10 @@ import resource
 import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+import psutil
 
 import simcore
 from simcore.corpus.cluster import executor
@@ -31,10 +33,11 @@ def run(job, vectors, **options):
 
 
 def run_in_this_process(job, path, cap):
-    if cap:
-        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     vectors = np.load(path, mmap_mode="r" if cap else None)
     run(job, vectors[:4096])
+    if cap:
+        limit = psutil.Process().memory_info().data + cap
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     return *run(job, vectors), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
@@ -42,8 +45,8 @@ def capped(path, cap):
     for job in JOBS:
         results = []
         for limit in None, parse_size(cap):
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                results.append(pool.apply(run_in_this_process, (job, path, limit)))
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                results.append(pool.submit(run_in_this_process, job, path, limit).result())
         (whole, expected, _), (blocks, digest, peak) = results
         print(
             f"{job}: {whole:.1f} s whole, {blocks:.1f} s capped ({blocks / whole:.2f}×), "
