@@ -17,13 +17,14 @@ def run(vectors, *specs, **settings):
 
 
 def test_a_timeout_ends_the_case_and_what_it_started(vectors, tmp_path):
+    earlier = psutil.Process().children()
     table = run(vectors, "faulty:how=spawn", "chunked", timeout=0.5, sizes=[100, 300])
     assert list(table.status) == ["timeout", "ok", "skipped", "ok"]
     assert table.reason[2] == "at n = 100, a call took over 0.5 s"
     assert np.isnan(table.seconds[0])
     started = int((tmp_path / "calls.log").read_text())
     assert not psutil.pid_exists(started) or psutil.Process(started).status() == "zombie"
-    assert not psutil.Process().children()
+    assert psutil.Process().children() == earlier
 
 
 def test_a_stall_in_the_warm_up_is_a_timeout_too(vectors):

@@ -168,7 +168,7 @@ def test_texts(records, name, content, options, expected):
         ("a.json", '{"text": "a"}\n{"text": "b"}', {}, "line 2.*--format jsonl"),
         ("a.jsonl", '[\n{"text": "a"}\n]', {}, "pass --format json"),
         ("a.json", '{"a": 1}', {}, "expected a list"),
-        ("a.json", "[" * 100_000, {}, "recursion"),
+        ("a.json", "[" * 100_000, {}, "while deserializing"),
         ("a.parquet", FRAME.to_parquet()[:-30], {}, "cut short"),
         ("a.xlsx", b"PK\x03\x04 cut", {}, "not a whole workbook"),
         ("a.docx", "text", {}, "not a known format; pass --format"),
