@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 
 import simcore
-from simcore.corpus.cluster import executor
+from simcore.blocks.cluster import executor
 from simcore.memory import parse_size
 
 JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}

@@ -9,8 +9,11 @@ import numpy as np
 
 from simcore import memory as limits
 from simcore.answers import Neighbors, Pairs
-from simcore.blocks import schedules
+from simcore.blocks.cutting import LONGEST_EXACT_BLOCK
 from simcore.blocks.job import Job
+from simcore.blocks.matrix import fill_matrix
+from simcore.blocks.neighbors import all_neighbors, neighbor_batches
+from simcore.blocks.pairs import BATCH_PAIRS, pair_batches
 from simcore.blocks.tasks import lowest
 from simcore.strategies import Strategy, found, parse
 from simcore.strategies.auto import Auto
@@ -71,7 +74,7 @@ def matrix(
                 return scores
             out[:] = scores
     else:
-        schedules.fill_matrix(job, out)
+        fill_matrix(job, out)
     return out
 
 
@@ -98,11 +101,7 @@ def top_k(
     limits.require(size, job.memory, f"an answer of {what}", "lower k, or use simcore.iter_top_k")
     if k == 0 or job.shape[0] == 0 or job.runs_whole(k):
         return _whole_top_k(job, k)
-    ids, scores = np.empty((job.shape[0], k), np.int64), np.empty((job.shape[0], k), np.float32)
-    for batch in schedules.neighbor_batches(replace(job, memory=job.budget - size), k, 0):
-        rows = slice(batch.rows.start, batch.rows.stop)
-        ids[rows], scores[rows] = batch.ids, batch.scores
-    return replace(batch, ids=ids, scores=scores, start=0)
+    return all_neighbors(job, k)
 
 
 def pairs(
@@ -126,7 +125,7 @@ def pairs(
     if 0 in job.shape or job.runs_whole():
         return _whole_pairs(job, threshold)
     counter, batches = found.PairCounter(job.budget), []
-    for batch in schedules.pair_batches(job, threshold, 0):
+    for batch in pair_batches(job, threshold, 0):
         counter.add(len(batch))
         batches.append(batch)
     columns = found.join([(batch.left, batch.right, batch.scores) for batch in batches])
@@ -140,7 +139,7 @@ def iter_top_k(vectors: Any, k: int = 10, *, start: int = 0, **options: Any) -> 
     k = _clamped(k, job)
     if k == 0 or job.shape[0] == 0 or (start == 0 and job.runs_whole(k) and _is_short(job)):
         return iter([_whole_top_k(job, k)] if start == 0 else [])
-    return schedules.neighbor_batches(job, k, _whole_number("start", start, 0))
+    return neighbor_batches(job, k, _whole_number("start", start, 0))
 
 
 def iter_pairs(
@@ -155,16 +154,16 @@ def iter_pairs(
     if 0 in job.shape:
         return iter([_whole_pairs(job, threshold)])
     if start == 0 and job.runs_whole() and _is_short(job):
-        room = schedules.BATCH_PAIRS * found.BYTES_PER_PAIR if job.strategy.exact else job.budget
+        room = BATCH_PAIRS * found.BYTES_PER_PAIR if job.strategy.exact else job.budget
         try:
             return iter([_whole_pairs(replace(job, memory=min(room, job.budget // 2)), threshold)])
         except found.TooManyPairs:
             pass
-    return schedules.pair_batches(job, threshold, _whole_number("start", start, 0))
+    return pair_batches(job, threshold, _whole_number("start", start, 0))
 
 
 def _is_short(job: Job) -> bool:
-    return not job.strategy.exact or max(job.shape) <= schedules.LONGEST_EXACT_BLOCK
+    return not job.strategy.exact or max(job.shape) <= LONGEST_EXACT_BLOCK
 
 
 def _whole_top_k(job: Job, k: int) -> Neighbors:

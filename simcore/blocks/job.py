@@ -1,20 +1,16 @@
-"""A job as the caller gave it, and how it is cut to fit in memory."""
+"""A job as the caller gave it."""
 
-import mmap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from simcore import memory
+from simcore.blocks.reading import Piece, mapped_root
 from simcore.strategies import Search, Strategy
 from simcore.strategies.auto import Auto, fastest_exact
-from simcore.vectors import is_native, read_rows
-from simcore.workers import Workers, spans
-
-_FEWEST_BLOCK_ROWS = 256
-_READ_VALUES = 1 << 20
+from simcore.strategies.simd import Simd
+from simcore.vectors import Ints, is_native, read_rows
+from simcore.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -43,6 +39,24 @@ class Job:
             return fastest_exact(self.shape)
         return self.strategy
 
+    @property
+    def is_simd(self) -> bool:
+        return isinstance(self.block_strategy, Simd)
+
+    @property
+    def streams(self) -> bool:
+        """Whether a task reads its right rows as it needs them, so that it can take any number."""
+        return self.is_simd and self.executor is None
+
+    @property
+    def label(self) -> str | None:
+        return "Comparing blocks" if self.workers.progress else None
+
+    def sides(self, distinct: Ints | None = None) -> tuple[Piece, Piece]:
+        """All of the queries and all of the corpus, of which only `distinct` rows take part."""
+        corpus = Piece.of("vectors", self.shape[1], distinct)
+        return corpus if self.symmetric else Piece.of("queries", self.shape[0]), corpus
+
     def whole(self) -> Search:
         corpus = read_rows(self.corpus, self.workers)
         queries = corpus if self.symmetric else read_rows(self.queries, self.workers, "queries")
@@ -50,61 +64,17 @@ class Job:
 
     def runs_whole(self, k: int = 0) -> bool:
         """Whether the job can run here, in one piece."""
-        size = self.shape[0] * _list_bytes(k)
+        size = self.shape[0] * list_bytes(k)
         for vectors in (self.corpus,) if self.symmetric else (self.corpus, self.queries):
             in_place = is_native(vectors) and mapped_root(vectors) is None
-            size += vectors.shape[0] * (
-                _code_bytes(vectors) + 4 * vectors.shape[1] * (not in_place)
-            )
+            size += vectors.shape[0] * (code_bytes(vectors) + 4 * vectors.shape[1] * (not in_place))
         return self.executor is None and memory.fits(size, self.memory)
 
-    def block_rows(self, k: int, budget: float) -> int:
-        """The rows in a block, when two blocks are worked on at a time."""
 
-        def row_bytes(vectors: Any) -> float:
-            converted = 4 * (vectors.dtype != np.float32)
-            return _code_bytes(vectors) + vectors.shape[1] * (vectors.dtype.itemsize + converted)
-
-        each = row_bytes(self.corpus) + row_bytes(self.queries) + 2 * _list_bytes(k)
-        if budget < _FEWEST_BLOCK_ROWS * each:
-            raise MemoryError(
-                f"the smallest blocks need {memory.format_size(_FEWEST_BLOCK_ROWS * each)}, and "
-                f"{memory.format_size(budget)} is left for them; allow more memory"
-            )
-        return int(budget / each)
-
-
-def _code_bytes(vectors: Any) -> float:
+def code_bytes(vectors: Any) -> float:
+    """The working memory for a row, beside its floats."""
     return 1.5 * vectors.shape[1] + 128
 
 
-def _list_bytes(k: int) -> int:
+def list_bytes(k: int) -> int:
     return 64 + 36 * k if k else 0
-
-
-def even_spans(stop: int, most: int, start: int = 0) -> list[slice]:
-    """Like `spans`, but with no short one at the end."""
-    count = max(1, -(-(stop - start) // most))
-    return spans(stop, max(1, -(-(stop - start) // count)), start)
-
-
-def read_block(vectors: Any, rows: slice) -> np.ndarray:
-    """The rows, in memory. A mapped file's pages are let go again, so that they do not pile up."""
-    root = mapped_root(vectors)
-    if isinstance(vectors, np.ndarray) and root is None:
-        return vectors[rows]
-    block = np.empty((rows.stop - rows.start, vectors.shape[1]), vectors.dtype)
-    for chunk in spans(len(block), max(1, _READ_VALUES // block.shape[1])):
-        block[chunk] = vectors[rows.start + chunk.start : rows.start + chunk.stop]
-        if root is not None and hasattr(root.base, "madvise"):
-            root.base.madvise(mmap.MADV_DONTNEED)
-    return block
-
-
-def mapped_root(vectors: Any) -> Any:
-    """The array on a read-only file mapping that these vectors are a view of, if any."""
-    while isinstance(vectors, np.ndarray):
-        if isinstance(vectors.base, mmap.mmap):
-            return vectors if memoryview(vectors.base).readonly else None
-        vectors = vectors.base
-    return None

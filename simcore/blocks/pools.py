@@ -2,11 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
-from simcore.blocks.job import Job, read_block
+import numpy as np
+
+from simcore.blocks.job import Job
+from simcore.blocks.reading import Piece, release
 from simcore.blocks.sharing import SharedRows, share
-from simcore.blocks.tasks import Piece, Task
+from simcore.blocks.tasks import Task
 
 _ATTEMPTS = 4
 
@@ -36,7 +40,9 @@ class LocalPool:
 
     def _load(self, piece: Piece) -> Any:
         vectors = self.job.queries if piece.name == "queries" else self.job.corpus
-        return read_block(vectors, slice(piece.block.start, piece.block.stop))
+        # The whole input is not read here, so that a task can stream it.
+        whole = len(piece.block) == vectors.shape[0]
+        return vectors if whole else vectors[piece.block.start : piece.block.stop]
 
 
 class ClusterPool(LocalPool):
@@ -86,13 +92,14 @@ class ClusterPool(LocalPool):
     def _load(self, piece: Piece) -> Any:
         if shared := self._shared[piece.name]:
             return shared.part(piece.block)
-        block = super()._load(piece)
-        for _ in range(_ATTEMPTS - 1):
-            try:
-                return self.client.scatter(block, hash=False, direct=True)
-            except OSError:  # the worker died while it was receiving
-                continue
-        return self.client.scatter(block, hash=False)
+        block = np.asarray(super()._load(piece)[:])
+        try:
+            for _ in range(_ATTEMPTS - 1):
+                with suppress(OSError):  # the worker died while it was receiving
+                    return self.client.scatter(block, hash=False, direct=True)
+            return self.client.scatter(block, hash=False)
+        finally:
+            release(block)
 
 
 def _run(task: Task, *blocks: Any) -> Any:

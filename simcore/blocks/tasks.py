@@ -1,106 +1,79 @@
-"""The work on one pair of blocks. The same functions run here and on a cluster's workers."""
+"""The work on one pair of pieces. The same functions run here and on a cluster's workers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from simcore.blas import blas_threads
+from simcore.blocks.reading import Piece, Reader
 from simcore.strategies import Search, Strategy, keys
 from simcore.strategies.base import Found
+from simcore.strategies.moments import Frame
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
-from simcore.strategies.simd import Simd
-from simcore.vectors import Floats, read_rows
+from simcore.vectors import Floats
 from simcore.workers import Workers
-
-
-class Piece(NamedTuple):
-    """Some consecutive rows, and the block that they are read with."""
-
-    name: str
-    block: range
-    rows: range
-
-    @classmethod
-    def of(cls, name: str, block: slice, rows: slice | None = None) -> "Piece":
-        rows = rows or block
-        return cls(name, range(block.start, block.stop), range(rows.start, rows.stop))
-
-    @property
-    def key(self) -> tuple[str, range]:
-        return self.name, self.block
-
-    @property
-    def span(self) -> slice:
-        return slice(self.rows.start, self.rows.stop)
 
 
 @dataclass(frozen=True)
 class Task:
-    """`function(task, search)` on two pieces; if they are equal, the search is symmetric."""
+    """`function(task, left, right, workers, *arguments)`, given a `Reader` of each piece."""
 
     function: Callable[..., Any]
     left: Piece
     right: Piece
     strategy: Strategy
     arguments: tuple[Any, ...] = ()
+    frame: Frame | None = None
     memory: int | None = None
 
-    def run(self, left_block: np.ndarray, right_block: np.ndarray, threads: int) -> Any:
-        workers = Workers(threads)
+    def run(self, left_block: Any, right_block: Any, threads: int) -> Any:
+        readers = Reader(self.left, left_block), Reader(self.right, right_block)
+        return self.function(self, *readers, Workers(threads), *self.arguments)
 
-        def read(piece: Piece, block: np.ndarray) -> Any:
-            skip = piece.rows.start - piece.block.start
-            vectors = block[skip : skip + len(piece.rows)]
-            return read_rows(vectors, workers, piece.name, piece.rows.start)
-
-        queries = read(self.left, left_block)
-        corpus = queries if self.left == self.right else read(self.right, right_block)
-        return self.function(self, Search(corpus, queries, workers, self.memory), *self.arguments)
-
-
-def scores_task(task: Task, search: Search) -> Floats:
-    return run_matrix(task.strategy, search, np.empty(search.shape, np.float32))
+    @contextmanager
+    def search(self, left: Reader, right: Reader, workers: Workers) -> Iterator[Search]:
+        """Of both pieces whole. If they are equal, it is symmetric."""
+        with ExitStack() as stack:
+            queries = corpus = stack.enter_context(left.open(workers))
+            if left.piece != right.piece:
+                corpus = stack.enter_context(right.open(workers))
+            yield Search(corpus, queries, workers, self.memory, job_frame=self.frame)
 
 
-def pairs_task(task: Task, search: Search, threshold: float) -> tuple[Found, float | None]:
-    if not search.pair_count:
-        return (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)), 1.0
-    (left, right, scores), choice = run_pairs(task.strategy, search, threshold)
-    left += task.left.rows.start
-    right += task.right.rows.start
-    return (left, right, scores), choice.estimated_recall
+def scores_task(task: Task, left: Reader, right: Reader, workers: Workers) -> Floats:
+    with task.search(left, right, workers) as search:
+        return run_matrix(task.strategy, search, np.empty(search.shape, np.float32))
+
+
+def pairs_task(
+    task: Task, left: Reader, right: Reader, workers: Workers, threshold: float
+) -> tuple[Found, float | None]:
+    with task.search(left, right, workers) as search:
+        if not search.pair_count:
+            return (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)), 1.0
+        (lefts, rights, scores), choice = run_pairs(task.strategy, search, threshold)
+    lefts += task.left.first_id
+    rights += task.right.first_id
+    return (lefts, rights, scores), choice.estimated_recall
 
 
 def neighbors_task(
-    task: Task, search: Search, known: keys.Keys, right_known: keys.Keys | None
+    task: Task, left: Reader, right: Reader, workers: Workers, k: int, mutual: bool
 ) -> tuple[list[keys.Keys], float | None]:
-    """New neighbors for the left rows and, if what they know is given, for the right rows."""
-    k = known.shape[1]
-    firsts = task.right.rows.start, task.left.rows.start
-    if isinstance(task.strategy, Simd) and not search.symmetric and (known != keys.EMPTY).all():
-        from simcore.strategies.engine import exact
-
-        # Only the known scores matter to the scan. With their ids blanked, what is new stands out.
-        blanked = [None if side is None else side | 0xFFFF_FFFF for side in (known, right_known)]
-        with blas_threads(1):
-            sides = exact.improve(search, *blanked)  # type: ignore[arg-type]
-        return [
-            np.where(keys.ids_of(side) < 0, keys.EMPTY, side + first)
-            for side, first in zip(sides, firsts, strict=False)
-        ], 1.0
-    searches = [search]
-    if right_known is not None:
-        searches.append(
-            Search(search.query_rows, search.corpus_rows, search.workers, search.memory)
-        )
+    """New neighbors for the left rows and, if it is mutual, for the right rows."""
     found, recalls = [], []
-    for one_way, first in zip(searches, firsts, strict=False):
-        if count := min(k, one_way.shape[1] - one_way.symmetric):
-            (ids, scores), choice = run_top_k(task.strategy, one_way, count)
-            found.append(keys.pack(ids + first, scores))
-            recalls.append(choice.estimated_recall)
+    with task.search(left, right, workers) as search:
+        ways = [(search, task.right.first_id)]
+        if mutual:
+            back = replace(search, corpus_rows=search.query_rows, query_rows=search.corpus_rows)
+            ways.append((back, task.left.first_id))
+        for way, first_id in ways:
+            if count := min(k, way.shape[1] - way.symmetric):
+                (ids, scores), choice = run_top_k(task.strategy, way, count)
+                found.append(keys.pack(ids + first_id, scores))
+                recalls.append(choice.estimated_recall)
     return found, lowest(recalls)
 
 

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 import simcore
+from simcore.blocks.cluster import executor
 from simcore.cli.inputs import (
     EMBEDDING,
     NO_QUERIES,
@@ -24,7 +25,6 @@ from simcore.cli.inputs import (
     read_corpus,
 )
 from simcore.cli.main import say
-from simcore.corpus.cluster import executor
 from simcore.corpus.loading import Corpus
 from simcore.corpus.records import ReadOptions
 from simcore.memory import parse_size

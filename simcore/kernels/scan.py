@@ -74,6 +74,8 @@ class Party(NamedTuple):
     rows: Side
     lists: np.ndarray
     ids: np.ndarray
+    first_id: int
+    """Added to a row's id in the other side's lists."""
 
 
 class Buffer(NamedTuple):
@@ -133,9 +135,9 @@ def _worth_rescoring(
         if plan.sink == RANK:
             # A pair that is in either list has been offered to both.
             size = visitors.lists.strides[0]
-            if holds(address(visitors.lists, i), size, j):
+            if holds(address(visitors.lists, i), size, members.first_id + j):
                 continue
-            if plan.mutual and holds(address(members.lists, j), size, i):
+            if plan.mutual and holds(address(members.lists, j), size, visitors.first_id + i):
                 continue
         if i != fetched:
             fetched = i
@@ -177,9 +179,9 @@ def _drain(
             output.values[emitted] = score
             emitted += score >= plan.threshold
             continue
-        _offer(visitors, plan, i, make_key(score, j))
+        _offer(visitors, plan, i, make_key(score, members.first_id + j))
         if plan.mutual:
-            _offer(members, plan, j, make_key(score, i))
+            _offer(members, plan, j, make_key(score, visitors.first_id + i))
             panel, column = slot // np.uint32(COLUMNS), slot % np.uint32(COLUMNS)
             stage.member_terms[panel, FLOOR, column] = _floor(members, plan, j)
     return emitted

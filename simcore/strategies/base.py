@@ -6,6 +6,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, ClassVar, NamedTuple
 
+from simcore.strategies.moments import Frame, mean_of
 from simcore.vectors import Floats, Ints, Rows
 from simcore.workers import Workers
 
@@ -27,6 +28,8 @@ class Search:
     memory: int | None = None
     copies: Ints | None = None
     """How many identical rows each corpus row stands for, where they were collapsed."""
+    job_frame: Frame | None = None
+    """The frame of the whole corpus, where this search is of a block of it."""
 
     @property
     def symmetric(self) -> bool:
@@ -45,6 +48,10 @@ class Search:
     def pair_count(self) -> int:
         queries, corpus = self.shape
         return corpus * (corpus - 1) // 2 if self.symmetric else queries * corpus
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.job_frame or Frame(mean_of(self.corpus_rows))
 
     @cached_property
     def corpus(self) -> Floats:

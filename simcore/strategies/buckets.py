@@ -8,7 +8,6 @@ import numpy as np
 from simcore.strategies import keys
 from simcore.strategies.base import Found, Ranked, Search
 from simcore.strategies.hashing import Hashing
-from simcore.strategies.moments import mean_of
 from simcore.vectors import as_rows
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ class Buckets(Hashing):
         count = self.candidate_count(search, k)
         hashed, visits = self._visits(search)
         if self.rerank is None:
-            lists = visiting.best_met(Scan.of_bytes(search, mean_of(search.corpus_rows)), visits, k)
+            lists = visiting.best_met(Scan.of_bytes(search), visits, k)
         else:
             lists = visiting.best_met(hashed.scan(), visits, count)
         short = np.flatnonzero(lists.keys[:, k - 1] == keys.EMPTY)
@@ -65,7 +64,7 @@ class Buckets(Hashing):
         hashed, visits = self._visits(search)
         if self.rerank is not None:
             return hashed.pairs(visits, threshold, rescored=self.rerank > 0)
-        scan = Scan.of_bytes(search, mean_of(search.corpus_rows))
+        scan = Scan.of_bytes(search)
         return visiting.pairs(scan, visits, threshold, search.memory)
 
     def index_facts(self, vectors: Any) -> dict[str, float]:

@@ -3,7 +3,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from simcore.strategies.base import Found, Ranked, Search, Strategy
-from simcore.strategies.moments import mean_of
 from simcore.vectors import as_rows
 
 if TYPE_CHECKING:
@@ -52,7 +51,6 @@ class Cells(Strategy):
         from simcore.strategies.engine.partition import Partition, usual_cell_count
         from simcore.strategies.engine.scanning import Scan
 
-        mean = mean_of(search.corpus_rows)
-        scan = Scan.of_bytes(search, mean)
+        scan = Scan.of_bytes(search)
         cells = self.cells or usual_cell_count(search.shape[1])
-        return scan, Partition.train(scan, mean, cells, self.seed).visits(self.probes)
+        return scan, Partition.train(scan, cells, self.seed).visits(self.probes)

@@ -1,5 +1,6 @@
 """Finding identical rows, so that `top_k` ranks each distinct row once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,14 +16,18 @@ _GLANCE = 8
 _CHUNK_VALUES = 1 << 18
 
 
+def glance(rows: Rows) -> NDArray[np.uint64]:
+    """A hash of the norm and a few columns, which tells most rows apart at little cost."""
+    return _hash(rows.source[:, :_GLANCE])[rows.positions] ^ rows.inverse_norms.view(np.uint32)
+
+
 def first_copies(rows: Rows, workers: Workers) -> Ints | None:
     """For each row, the lowest id of a row identical to it; None if all are distinct."""
-    # A glance at the norm and a few columns clears most rows without reading them whole.
-    glance = _hash(rows.source[:, :_GLANCE])[rows.positions] ^ rows.inverse_norms.view(np.uint32)
-    ordered = np.sort(glance)
+    glances = glance(rows)
+    ordered = np.sort(glances)
     if not (ordered[1:] == ordered[:-1]).any():
         return None
-    first = _first_with_same(glance)
+    first = _first_with_same(glances)
     suspects = np.flatnonzero(first != np.arange(len(rows)))
     size = max(1, _CHUNK_VALUES // rows.dim)
 
@@ -63,15 +68,21 @@ class Copies:
     distinct: Ints
     group_of: Ints
     counts: Ints
+    own_scores: Floats
+    """What each group's rows score with each other: 1, or 0 if they are all zeros."""
 
     @classmethod
     def find(cls, rows: Rows, workers: Workers) -> "Copies | None":
         first = first_copies(rows, workers)
-        if first is None:
-            return None
-        is_first = first == np.arange(len(rows))
+        return None if first is None else cls.of(first, rows.inverse_norms > 0)
+
+    @classmethod
+    def of(cls, first: Ints, nonzero: NDArray[np.bool_]) -> "Copies":
+        """From the lowest id of each row's copies, and whether the row has any length."""
+        is_first = first == np.arange(len(first))
         group_of = (np.cumsum(is_first) - 1)[first]
-        return cls(np.flatnonzero(is_first), group_of, np.bincount(group_of))
+        own_scores = nonzero[is_first].astype(np.float32)
+        return cls(np.flatnonzero(is_first), group_of, np.bincount(group_of), own_scores)
 
     def expand_queries(self, ranked: Ranked, k: int, workers: Workers) -> Ranked:
         """Turn each query's best groups into its k best rows."""
@@ -85,30 +96,29 @@ class Copies:
         workers.map(expand, spans(len(groups), max(1, _CHUNK_VALUES // (4 * k))))
         return ids, scores
 
-    def expand_self(self, ranked: Ranked, own_scores: Floats, k: int, workers: Workers) -> Ranked:
-        """Turn each group's best other groups into each row's k best other rows."""
-        groups, group_scores = ranked
-        ids = np.empty((len(self.group_of), k), np.int64)
-        scores = np.empty((len(self.group_of), k), np.float32)
-        repeated = self.counts > 1
+    def expand_self(
+        self, ranked_of: Callable[[Ints], Ranked], rows: slice, k: int, workers: Workers
+    ) -> Ranked:
+        """Each of these rows' k best other rows, given a way to look up groups' best groups."""
+        group_of = self.group_of[rows]
+        ids = np.empty((len(group_of), k), np.int64)
+        scores = np.empty((len(group_of), k), np.float32)
+        by_group = np.argsort(group_of, kind="stable")
 
         def expand(chunk: slice) -> None:
-            own = np.arange(chunk.start, chunk.stop)
-            single = own[~repeated[chunk]]
-            if len(single):
-                rows = self.distinct[single]
-                ids[rows], scores[rows] = self._rows_of(groups[single], group_scores[single], k)
-            if len(own := own[repeated[chunk]]):
-                itself = keys.pack(own[:, None], own_scores[own, None])
-                others = keys.pack(groups[own], group_scores[own])
-                lists = keys.pack(
-                    *self._rows_of(*keys.unpack(keys.best(k + 1, itself, others)), k + 1)
-                )
-                rows = self._members[ragged.ranges(self._starts[own], self.counts[own])]
-                lists = keys.without_self(np.repeat(lists, self.counts[own], axis=0), rows)
-                ids[rows], scores[rows] = keys.unpack(lists)
+            places = by_group[chunk]
+            repeated = self.counts[group_of[places]] > 1
+            if len(single := places[~repeated]):
+                ids[single], scores[single] = self._rows_of(*ranked_of(group_of[single]), k)
+            if len(places := places[repeated]):
+                own, counts = np.unique(group_of[places], return_counts=True)
+                itself = keys.pack(own[:, None], self.own_scores[own, None])
+                best = keys.best(k + 1, itself, keys.pack(*ranked_of(own)))
+                lists = keys.pack(*self._rows_of(*keys.unpack(best), k + 1))
+                lists = keys.without_self(np.repeat(lists, counts, axis=0), rows.start + places)
+                ids[places], scores[places] = keys.unpack(lists)
 
-        workers.map(expand, spans(len(groups), max(1, _CHUNK_VALUES // (4 * k))))
+        workers.map(expand, spans(len(group_of), max(1, _CHUNK_VALUES // (4 * k))))
         return ids, scores
 
     @cached_property

@@ -1,12 +1,22 @@
 """The mean and the principal axes of a set of rows, from a sample."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from simcore.vectors import Floats, Rows
 
 
+class Frame(NamedTuple):
+    """What codes are taken relative to. Any frame gives true bounds; a good one, tight bounds."""
+
+    mean: Floats
+    axes: Floats | None = None
+    """Orthonormal columns, the most telling first, if they have been worked out."""
+
+
 def mean_of(rows: Rows) -> Floats:
-    """Near enough the mean unit row. The bounds hold whatever is subtracted."""
+    """Near enough the mean unit row."""
     return rows.unit(rows.sample(min(1024, max(64, (1 << 17) // rows.dim)))).mean(axis=0)
 
 

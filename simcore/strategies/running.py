@@ -9,7 +9,7 @@ from simcore.blas import blas_threads
 from simcore.strategies import found
 from simcore.strategies.base import Choice, Found, Ranked, Search, Strategy
 from simcore.strategies.copies import Copies
-from simcore.vectors import Floats
+from simcore.vectors import Floats, Ints
 
 
 def run_matrix(strategy: Strategy, search: Search, out: Floats) -> Floats:
@@ -35,8 +35,11 @@ def run_top_k(strategy: Strategy, search: Search, k: int) -> tuple[Ranked, Choic
         ranked, choice = _rank(strategy, collapsed, min(k, len(distinct) - search.symmetric))
         if not search.symmetric:
             return copies.expand_queries(ranked, k, search.workers), choice
-        own_scores = (distinct.inverse_norms > 0).astype(np.float32)
-        return copies.expand_self(ranked, own_scores, k, search.workers), choice
+
+        def ranked_of(groups: Ints) -> Ranked:
+            return ranked[0][groups], ranked[1][groups]
+
+        return copies.expand_self(ranked_of, slice(0, search.shape[0]), k, search.workers), choice
 
 
 def _rank(strategy: Strategy, search: Search, k: int) -> tuple[Ranked, Choice]:

@@ -29,7 +29,7 @@ class Simd(Strategy):
     def pairs(self, search: Search, threshold: float) -> Found:
         from simcore.strategies.engine import exact
 
-        return exact.pairs(*exact.cheapest_scan(search, threshold), threshold, search.memory)
+        return exact.pairs(exact.cheapest_scan(search, threshold), threshold, search.memory)
 
     def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
         # Its ties are right either way, and long lists cost more to expand than a few copies do.

@@ -5,7 +5,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from simcore.corpus.cluster import executor
+from simcore.blocks.cluster import executor
 from simcore.corpus.synthetic import synthetic
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import simcore
+from simcore.blocks.cluster import executor
 from simcore.blocks.pools import ClusterPool
-from simcore.corpus.cluster import executor
 from simcore.corpus.synthetic import synthetic
 
 

@@ -44,8 +44,8 @@ def test_pruning_changes_no_answer(vectors, monkeypatch):
         neighbors, found = simcore.top_k(vectors), simcore.pairs(vectors, 0.8)
         return neighbors.ids, neighbors.scores, found.left, found.right, found.scores
 
-    def force_head(scan, mean, *floors):
-        return planning.principal_axes(scan.members.rows, mean, 96)
+    def force_head(scan, *_):
+        return planning.principal_axes(scan.members.rows, scan.members.frame.mean, 96)
 
     monkeypatch.setattr(planning, "best_head", force_head)
     pruned = answers()

@@ -11,7 +11,7 @@ from simcore.strategies import Search, found, parse
 from simcore.strategies.engine.encoding import as_head
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.scanning import Scan
-from simcore.strategies.moments import mean_of, principal_axes
+from simcore.strategies.moments import principal_axes
 from simcore.testing.subject import Subject
 from simcore.vectors import read_rows
 from simcore.workers import Workers
@@ -66,10 +66,10 @@ def every_value(scan):
 @given(rows=hostile_rows(), head=st.integers(1, 40))
 def test_the_screen_never_scores_a_pair_too_low(rows, head):
     rows = read_rows(rows, Workers())
-    search, mean = Search(rows, rows), mean_of(rows)
-    full = Scan.of_bytes(search, mean)
-    axes = principal_axes(rows, mean, min(head, rows.dim))
-    pruned = full.recoded(lambda codes: as_head(codes, mean, axes, Workers()))
+    search = Search(rows, rows)
+    full = Scan.of_bytes(search)
+    axes = principal_axes(rows, search.frame.mean, min(head, rows.dim))
+    pruned = full.recoded(lambda codes: as_head(codes, axes, Workers()))
     cosines = every_value(Scan.of_floats(search))
     for scan in full, pruned:
         assert (every_value(replace(scan, rescore=False)) >= cosines).all()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks.job import read_block
+from simcore.blocks.reading import release
 from simcore.workers import spans
 
 BLOCK_VALUES = 1 << 20
@@ -40,10 +40,10 @@ def block_rows(dim: int) -> int:
 
 def in_blocks(rows: Any, start: int = 0) -> Iterator[NDArray]:
     """A pass over the rows, which leaves none of a mapped file in memory."""
-    parts = spans(rows.shape[0], block_rows(rows.shape[1]), start)
-    return (
-        read_block(rows, part) if isinstance(rows, np.ndarray) else rows[part] for part in parts
-    )
+    for part in spans(rows.shape[0], block_rows(rows.shape[1]), start):
+        block = np.asarray(rows[part])
+        yield block
+        release(block)
 
 
 def check_finite(blocks: Iterator[NDArray], start: int = 0) -> Iterator[NDArray]:

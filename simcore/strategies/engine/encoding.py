@@ -7,6 +7,7 @@ import numpy as np
 from simcore.kernels.panels import Side, aligned
 from simcore.kernels.quantize import quantize
 from simcore.kernels.tile import BITS, BYTES, FLOATS, FLOOR, OFFSET, TAIL
+from simcore.strategies.moments import Frame
 from simcore.vectors import Floats, Index, Rows
 from simcore.workers import Workers, spans
 
@@ -27,6 +28,17 @@ class Encoded:
     """For codes, each row's part of what the mean adds to a score."""
     full: "Encoded | None" = None
     """The codes of every dimension, where these are only of a head."""
+    frame: Frame | None = None
+    """For codes, the mean that was taken out; for a head, its axes too."""
+
+    def like(self, rows: Rows, workers: Workers) -> "Encoded":
+        """Other rows, as floats or codes that can be compared with these."""
+        if self.frame is None:
+            return as_floats(rows)
+        codes = as_bytes(rows, self.frame, workers)
+        if self.full is None or self.frame.axes is None:
+            return codes
+        return as_head(codes, self.frame.axes, workers)
 
     def select(self, index: Index) -> "Encoded":
         """Some of the rows."""
@@ -35,7 +47,7 @@ class Encoded:
         terms = self.terms[index] if len(self.terms) else self.terms
         full = self.full and self.full.select(index)
         rows, words = self.rows.select(index), self.words[index]
-        return Encoded(rows, self.kind, self.width, words, terms, full=full)
+        return Encoded(rows, self.kind, self.width, words, terms, full=full, frame=self.frame)
 
     def side(self) -> Side:
         rows, full = self.rows, self.full or self
@@ -69,13 +81,13 @@ def as_bits(rows: Rows, codes: np.ndarray) -> Encoded:
     return Encoded(rows, BITS, codes.shape[1] // 4, codes)
 
 
-def as_bytes(rows: Rows, mean: Floats, workers: Workers) -> Encoded:
+def as_bytes(rows: Rows, frame: Frame, workers: Workers) -> Encoded:
     """int8 codes of the centered rows, whose tile value is an upper bound on the cosine.
 
     With x = mean + y, x_i·x_j = y_i·y_j + s_i + s_j, where s = y·mean + |mean|²/2. So rows that
     crowd into a narrow cone lose no precision to what they have in common.
     """
-    codes = _Codes(len(rows), rows.dim)
+    codes, mean = _Codes(len(rows), rows.dim), frame.mean
     source = _read_only(rows.source)
 
     def encode(chunk: slice) -> None:
@@ -85,18 +97,19 @@ def as_bytes(rows: Rows, mean: Floats, workers: Workers) -> Encoded:
     # The last term covers float32 rounding, here and in the score that is being bounded.
     shared = codes.along_mean + np.float32(mean @ mean / 2 + 1e-5 + 4e-9 * rows.dim)
     codes.terms[:, OFFSET] += shared
-    return Encoded(rows, BYTES, -(-rows.dim // 4), codes.codes, codes.terms, codes.squares, shared)
+    width = -(-rows.dim // 4)
+    return Encoded(rows, BYTES, width, codes.codes, codes.terms, codes.squares, shared, frame=frame)
 
 
-def as_head(full: Encoded, mean: Floats, axes: Floats, workers: Workers) -> Encoded:
+def as_head(full: Encoded, axes: Floats, workers: Workers) -> Encoded:
     """Codes of only the part of each centered row that lies along `axes`.
 
     The rest of a row is its tail, and two tails add at most the product of their lengths.
     """
-    assert full.squares is not None and full.shared is not None
+    assert full.squares is not None and full.shared is not None and full.frame
     rows, head = full.rows, axes.shape[1]
     codes = _Codes(len(rows), head)
-    head_mean = mean @ axes
+    head_mean = full.frame.mean @ axes
 
     def encode(chunk: slice) -> None:
         projected = _read_only(rows.values(chunk) @ axes)
@@ -108,7 +121,8 @@ def as_head(full: Encoded, mean: Floats, axes: Floats, workers: Workers) -> Enco
     tail_squares = np.maximum(full.squares - codes.squares, 0) + 1e-4 * np.sqrt(full.squares)
     codes.terms[:, TAIL] = np.sqrt(tail_squares)
     codes.terms[:, OFFSET] += full.shared
-    return replace(full, width=-(-head // 4), words=codes.codes, terms=codes.terms, full=full)
+    width, frame = -(-head // 4), Frame(full.frame.mean, axes)
+    return replace(full, width=width, words=codes.codes, terms=codes.terms, full=full, frame=frame)
 
 
 class _Codes:

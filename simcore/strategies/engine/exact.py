@@ -10,7 +10,6 @@ from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.partition import Partition, usual_cell_count
 from simcore.strategies.engine.scanning import Scan, merge_ascending
 from simcore.strategies.engine.visiting import best_met
-from simcore.strategies.moments import mean_of
 from simcore.vectors import Floats
 
 _WARM_FROM_PAIRS = 100_000_000
@@ -18,53 +17,39 @@ _WARM_FROM_ROWS = 5_000
 _WARM_PROBES = 4
 
 
-def cheapest_scan(search: Search, threshold: float | None, k: int = 0) -> tuple[Scan, Floats]:
-    """A scan of int8 codes if screening pays, and else of floats; and the rows' mean."""
-    mean = mean_of(search.corpus_rows)
-    if planning.screen_pays(search, mean, threshold, k):
-        return Scan.of_bytes(search, mean), mean
-    return Scan.of_floats(search), mean
+def cheapest_scan(search: Search, threshold: float | None, k: int = 0, rounds: float = 1) -> Scan:
+    """A scan of int8 codes if screening pays, and else of floats."""
+    screens = planning.screen_pays(search, threshold, k, rounds)
+    return Scan.of_bytes(search) if screens else Scan.of_floats(search)
 
 
 def top_k(search: Search, k: int) -> Ranked:
-    scan, mean = cheapest_scan(search, None, k)
+    scan = cheapest_scan(search, None, k)
     if k > ranking.LONGEST_RANKED_LIST and scan.members.kind == FLOATS:
         return dense.top_k(search, k)
-    return keys.unpack(best_keys(scan, mean, k), search.workers)
+    return keys.unpack(best_keys(scan, k), search.workers)
 
 
-def best_keys(scan: Scan, mean: Floats, k: int, partition: Partition | None = None) -> keys.Keys:
+def best_keys(scan: Scan, k: int, partition: Partition | None = None) -> keys.Keys:
     """A large scan starts from what a quick pass over cells finds, so that it can prune."""
 
     def prune(scan: Scan, floors: Floats) -> Scan:
-        return planning.pruned(scan, mean, floors, floors if scan.same_rows else None)
+        return planning.pruned(scan, floors, floors if scan.same_rows else None)
 
     if k > ranking.LONGEST_RANKED_LIST:
         return ranking.rank_by_counting(scan, k, prune)
     large = scan.everything().pair_count >= _WARM_FROM_PAIRS and min(scan.shape) >= _WARM_FROM_ROWS
     if not large or scan.members.kind != BYTES:
         return best_met(scan, [scan.everything()], k).keys
-    partition = partition or Partition.train(scan, mean, usual_cell_count(min(scan.shape)) // 2, 0)
+    partition = partition or Partition.train(scan, usual_cell_count(min(scan.shape)) // 2, 0)
     lists = best_met(scan, partition.visits(_WARM_PROBES), k)
     scan = prune(scan, lists.floors)
     scan.fill(scan.everything(), lists)
     return lists.keys
 
 
-def improve(search: Search, known: keys.Keys, corpus_known: keys.Keys | None) -> list[keys.Keys]:
-    """Offer each score to the queries' lists and, if they are given, to the corpus's."""
-    k = known.shape[1]
-    typical_floor = float(np.quantile(keys.scores_of(known[:, -1]), 0.2, method="lower"))
-    scan, mean = cheapest_scan(search, typical_floor)
-    lists = Lists.ranked(len(known), k, known)
-    others = None if corpus_known is None else Lists.ranked(len(corpus_known), k, corpus_known)
-    scan = planning.pruned(scan, mean, lists.floors, others.floors if others else None)
-    scan.run(scan.everything(), lists, others)
-    return [side.keys for side in (lists, others) if side]
-
-
-def pairs(scan: Scan, mean: Floats, threshold: float, memory: int | None) -> Found:
+def pairs(scan: Scan, threshold: float, memory: int | None) -> Found:
     floors = np.full(scan.shape[0], threshold, np.float32)
-    scan = planning.pruned(scan, mean, floors, None)
+    scan = planning.pruned(scan, floors, None)
     parts = scan.find(scan.everything(), Lists.fixed(floors), threshold, found.PairCounter(memory))
     return merge_ascending(parts, scan.shape[0], scan.workers)

@@ -13,6 +13,7 @@ from simcore.strategies.engine.encoding import Encoded, as_bytes
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings, group_by
 from simcore.strategies.engine.scanning import Scan
+from simcore.strategies.moments import Frame
 from simcore.vectors import Floats, Ints, read_rows
 from simcore.workers import Workers, spans
 
@@ -32,21 +33,22 @@ class Partition:
     centroids: Encoded
 
     @classmethod
-    def train(cls, scan: Scan, mean: Floats, cells: int, seed: int) -> "Partition":
+    def train(cls, scan: Scan, cells: int, seed: int) -> "Partition":
         """Spherical k-means on a sample of the scan's members."""
         corpus = scan.members
+        assert corpus.frame
         sample = corpus.rows.sample(cells * _TRAINING_ROWS_PER_CELL, seed)
         sums = corpus.rows.unit(sample[:cells])
         sample = np.sort(sample)
         side = corpus.side()
         for _ in range(_ROUNDS):
-            labels = cls(scan, _encode(sums, mean)).nearest_cells(corpus, 1, sample).ravel()
+            labels = cls(scan, _encode(sums, corpus.frame)).nearest_cells(corpus, 1, sample).ravel()
             # An empty cell keeps its place.
             sums[np.unique(labels)] = 0
             add_by_label(
                 side.source, side.positions[sample], side.inverse_norms[sample], labels, sums
             )
-        return cls(scan, _encode(sums, mean))
+        return cls(scan, _encode(sums, corpus.frame))
 
     @property
     def cells(self) -> int:
@@ -78,8 +80,8 @@ class Partition:
             yield Meetings(group_by(nearest[:, 1:], self.cells), members)
 
 
-def _encode(sums: Floats, mean: Floats) -> Encoded:
-    centroids = as_bytes(read_rows(sums.copy(), Workers()), mean, Workers())
+def _encode(sums: Floats, frame: Frame) -> Encoded:
+    centroids = as_bytes(read_rows(sums.copy(), Workers()), frame, Workers())
     # Cells are ranked by the estimate itself, not by a bound on it.
     terms = centroids.terms.copy()
     terms[:, OFFSET] = centroids.shared

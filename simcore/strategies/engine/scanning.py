@@ -17,7 +17,7 @@ from simcore.strategies.base import Found, Search
 from simcore.strategies.engine.encoding import Encoded, as_bytes, as_floats
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings, one_group
-from simcore.vectors import Floats, Ints
+from simcore.vectors import Ints
 from simcore.workers import Workers, spans
 
 _OUTPUT_PAIRS = 1 << 18
@@ -42,6 +42,8 @@ class Scan:
     rescore: bool
     """Whether a pair's score is its cosine, worked out afresh, or else the tile's value."""
     label: str | None = "Comparing"
+    first_ids: tuple[int, int] = (0, 0)
+    """The ids that lists know the first visitor and the first member by."""
 
     @classmethod
     def of(cls, search: Search, encode: Callable[[Any], Encoded], rescore: bool) -> "Scan":
@@ -54,8 +56,9 @@ class Scan:
         return cls.of(search, as_floats, rescore=False)
 
     @classmethod
-    def of_bytes(cls, search: Search, mean: Floats) -> "Scan":
-        return cls.of(search, lambda rows: as_bytes(rows, mean, search.workers), rescore=True)
+    def of_bytes(cls, search: Search) -> "Scan":
+        frame = search.frame
+        return cls.of(search, lambda rows: as_bytes(rows, frame, search.workers), rescore=True)
 
     @property
     def same_rows(self) -> bool:
@@ -118,9 +121,13 @@ class Scan:
         counter: found.PairCounter | None = None,
     ) -> list[Found]:
         kind, width = self.members.kind, self.members.width
-        visitors = kernel.Party(self.visitors.side(), lists.slots, meetings.visitors.ids)
         member_slots = (member_lists or lists).slots
-        members = kernel.Party(self.members.side(), member_slots, meetings.members.ids)
+        visitors = kernel.Party(
+            self.visitors.side(), lists.slots, meetings.visitors.ids, self.first_ids[0]
+        )
+        members = kernel.Party(
+            self.members.side(), member_slots, meetings.members.ids, self.first_ids[1]
+        )
         plan = kernel.Plan(
             kind=kind,
             sink=lists.sink,
@@ -155,7 +162,8 @@ class Scan:
 
     def _task_pairs(self, meetings: Meetings) -> int:
         each = pair_ns(self.members.kind, self.members.width)
-        even_share = each * meetings.pair_count / (6 * self.workers.threads)
+        shares = 6 * self.workers.threads if self.workers.threads > 1 else 1
+        even_share = each * meetings.pair_count / shares
         duration = min(max(even_share, _SHORTEST_TASK_NS), _LONGEST_TASK_NS)
         return int(min(duration / each, _MOST_TASK_VALUES / (200 + self.members.rows.dim)))
 

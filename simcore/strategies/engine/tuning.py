@@ -17,7 +17,7 @@ from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.partition import Partition, usual_cell_count
 from simcore.strategies.engine.scanning import Scan, pair_ns
 from simcore.strategies.simd import Simd
-from simcore.vectors import Floats, Ints
+from simcore.vectors import Ints
 
 _WORTH_TUNING_NS = 1e8
 _SAMPLE_ROWS = 640
@@ -32,20 +32,19 @@ class _Prepared:
     """Does the job with the codes and cells that choosing has already made."""
 
     scan: Scan
-    mean: Floats
     partition: Partition | None = None
     probes: int | None = None
 
     def top_k(self, search: Search, k: int) -> Ranked:
         if self.partition and self.probes:
             return visiting.top_k(self.scan, self.partition.visits(self.probes), k)
-        return keys.unpack(exact.best_keys(self.scan, self.mean, k, self.partition), search.workers)
+        return keys.unpack(exact.best_keys(self.scan, k, self.partition), search.workers)
 
     def pairs(self, search: Search, threshold: float) -> Found:
         if self.partition and self.probes:
             visits = self.partition.visits(self.probes)
             return visiting.pairs(self.scan, visits, threshold, search.memory)
-        return exact.pairs(self.scan, self.mean, threshold, search.memory)
+        return exact.pairs(self.scan, threshold, search.memory)
 
 
 def choose(search: Search, job: str, goal: float, recall: float) -> Choice:
@@ -55,16 +54,16 @@ def choose(search: Search, job: str, goal: float, recall: float) -> Choice:
     small = search.pair_count * each_ns < _WORTH_TUNING_NS or search.shape[0] < 8 * _SAMPLE_ROWS
     if small or cells < 16 or k > ranking.LONGEST_RANKED_LIST:
         return Choice(Simd(), 1.0)
-    scan, mean = exact.cheapest_scan(search, None if k else goal, k)
+    scan = exact.cheapest_scan(search, None if k else goal, k)
     if scan.members.kind != BYTES:
         if not k:  # so many pairs are wanted that finding them is not the cost
-            return Choice(Simd(), 1.0, _Prepared(scan, mean))
-        scan = Scan.of_bytes(search, mean)
+            return Choice(Simd(), 1.0, _Prepared(scan))
+        scan = Scan.of_bytes(search)
     sample = _true_neighbors(search, scan, k) if k else _true_pairs(search, scan, goal)
     if not _could_show(sample, recall):
-        return Choice(Simd(), 1.0, _Prepared(scan, mean))
+        return Choice(Simd(), 1.0, _Prepared(scan))
 
-    partition = Partition.train(scan, mean, cells, seed=0)
+    partition = Partition.train(scan, cells, seed=0)
     most = min(max(1, cells // 5), 255)
     estimates, errors = _recalls(sample, partition, most)
     enough = estimates - _LIKELY_ERRORS * errors >= recall
@@ -72,8 +71,8 @@ def choose(search: Search, job: str, goal: float, recall: float) -> Choice:
     probes = int(np.argmax(enough)) + 1
     # A pruned exact scan costs at least a third of a plain one; visits cost twice their share.
     if not enough.any() or probes / cells * (1 + search.symmetric) * 2 > (0.6 if k else 0.2):
-        return Choice(Simd(), 1.0, _Prepared(scan, mean, partition))
-    prepared = _Prepared(scan, mean, partition, probes)
+        return Choice(Simd(), 1.0, _Prepared(scan, partition))
+    prepared = _Prepared(scan, partition, probes)
     return Choice(Cells(cells, probes), float(estimates[probes - 1]), prepared)
 
 

@@ -1,0 +1,147 @@
+"""Neighbors, a block of left rows at a time.
+
+If every row's list fits in memory, the schedule is mutual: each pair of rows is compared once and
+credited to both. Otherwise each block is compared with the whole corpus.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from simcore.answers import Neighbors
+from simcore.blocks import survey
+from simcore.blocks.cutting import Cut
+from simcore.blocks.job import Job
+from simcore.blocks.pools import pool_for
+from simcore.blocks.reading import Piece
+from simcore.blocks.tasks import Task, lowest, neighbors_task
+from simcore.strategies import keys
+from simcore.strategies.base import Ranked
+from simcore.vectors import Ints
+from simcore.workers import progress_bar
+
+_LISTS_SHARE = 0.6
+_ANSWER_SHARE = 0.8
+
+
+def neighbor_batches(job: Job, k: int, start: int) -> Iterator[Neighbors]:
+    mutual = job.symmetric and 8 * k * (job.shape[0] - start) <= _LISTS_SHARE * job.budget
+    schedule = _Schedule(job, k, start, mutual)
+    for block in schedule.finished_blocks():
+        yield schedule.answer(*schedule.take(block), block.rows.start)
+
+
+def all_neighbors(job: Job, k: int) -> Neighbors:
+    shape = job.shape[0], k
+    size = 12 * k * job.shape[0]
+    finished: Iterable[Piece]
+    if job.symmetric and size + 8 * k * job.shape[0] <= _ANSWER_SHARE * job.budget:
+        # The answer can then wait for the memory that the blocks had.
+        schedule = _Schedule(job, k, 0, mutual=True)
+        finished = list(schedule.finished_blocks())
+    else:
+        schedule = _Schedule(replace(job, memory=job.budget - size), k, 0, mutual=False)
+        finished = schedule.finished_blocks()
+    ids, scores = np.empty(shape, np.int64), np.empty(shape, np.float32)
+    for block in finished:
+        ids[block.span], scores[block.span] = schedule.take(block)
+    return schedule.answer(ids, scores, 0)
+
+
+class _Schedule:
+    def __init__(self, job: Job, k: int, start: int, mutual: bool) -> None:
+        self.job, self.k, self.mutual, self.pool = job, k, mutual, pool_for(job)
+        self.copies = survey.find_copies(job, start) if mutual else None
+        queries, self.corpus = job.sides(self.copies.distinct if self.copies else None)
+        self.asked = queries.part(slice(start, job.shape[0]))
+        kept = 8 * k * len(self.asked) * mutual + survey.copies_bytes(self.copies)
+        budget = self.pool.budget - kept * (job.executor is None)
+        self.cut = Cut.of(job, k, budget, self.pool.width)
+        self.frame = survey.find_frame(job, self.cut.block_rows)
+        self.lefts = self.cut.blocks(self.asked)
+        unasked = self.corpus.part(slice(0, start)) if job.symmetric else self.corpus
+        self.rights = self.cut.blocks(unasked) + self.lefts * job.symmetric
+        self.lists: dict[Piece, keys.Keys] = {}
+        self.recall: float | None = 1.0
+
+    def finished_blocks(self) -> Iterator[Piece]:
+        """Each left block, in order, as soon as it has met every row."""
+        asked = len(self.asked)
+        total = asked * (len(self.corpus) - self.mutual * asked / 2)
+        with progress_bar(self.job.label, int(total)) as advance:
+
+            def merge(results: Iterable[tuple[Task, tuple[list[keys.Keys], float | None]]]) -> None:
+                for task, (sides, recall) in results:
+                    for piece, new in zip((task.left, task.right), sides, strict=False):
+                        self._known(piece)[:] = keys.best(self.k, self._known(piece), new)
+                    self.recall = lowest([self.recall, recall])
+                    halved = self.mutual and task.left == task.right
+                    advance(len(task.left) * len(task.right) / (1 + halved))
+
+            if self.mutual:
+                # Blocks meet themselves first, so that every row has a floor before the rest.
+                merge(self.pool.results(self._task(left, left) for left in self.lefts if left))
+            results = self.pool.results(
+                self._task(left, right) for left in self.lefts for right in self._partners(left)
+            )
+            for left in self.lefts:
+                merge(islice(results, sum(1 for _ in self._partners(left))))
+                yield left
+
+    def take(self, block: Piece) -> Ranked:
+        """The neighbors of a finished block."""
+        if self.copies is None:
+            lists = self._known(block) if self.mutual else self.lists.pop(block)
+            return keys.unpack(lists, self.job.workers)
+        lists = self._known(self.asked)[:, : len(self.corpus) - 1]
+
+        def ranked_of(groups: Ints) -> Ranked:
+            best = lists[groups - self.asked.first_id]
+            return keys.ids_of(best), keys.scores_of(best)
+
+        return self.copies.expand_self(ranked_of, block.span, self.k, self.job.workers)
+
+    def answer(self, ids: Ints, scores: np.ndarray, start: int) -> Neighbors:
+        spec = self.job.block_strategy.spec
+        return Neighbors(ids, scores, self.job.shape, spec, self.recall, start)
+
+    def _known(self, piece: Piece) -> keys.Keys:
+        owner = self.asked if self.mutual else piece
+        if owner not in self.lists:
+            self.lists[owner] = keys.empty(len(owner), self.k)
+        return self.lists[owner][piece.ids_in(owner)]
+
+    def _partners(self, left: Piece) -> Iterator[Piece]:
+        def among(start: int, stop: int, met: int | None) -> Iterator[Piece]:
+            return self.cut.partners(left, self.corpus, self.rights, slice(start, stop), met)
+
+        count = self.job.shape[1]
+        if not left:
+            return
+        if not self.job.symmetric:
+            yield from among(0, count, 0)
+        elif self.mutual:
+            yield from among(0, self.asked.rows.start, None)
+            yield from among(left.rows.stop, count, None)
+        else:
+            yield left
+            yield from among(left.rows.stop, count, len(left))
+            yield from among(0, left.rows.start, count - left.rows.start)
+
+    def _task(self, left: Piece, right: Piece) -> Task:
+        job, room = self.job, self.cut.room
+        both = self.mutual and right.rows.start > left.rows.start
+        task = Task(neighbors_task, left, right, job.block_strategy, (self.k, both), self.frame)
+        if left == right or not job.is_simd:
+            return task
+        known = [self._known(piece) for piece in (left, right)[: 1 + both]]
+        if len(right.rows) <= room and known[0][0, -1] == keys.EMPTY:  # no floors to go by
+            return task
+        from simcore.blocks.streaming import better_than, improve_lists
+
+        if job.executor is None:
+            return replace(task, function=improve_lists, arguments=(room, *known))
+        last = [lists[:, -1].copy() for lists in known]
+        return replace(task, function=better_than, arguments=(room, self.k, *last))
