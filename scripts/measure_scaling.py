@@ -18,7 +18,10 @@ import psutil
 
 import simcore
 from simcore.blocks.cluster import executor
+from simcore.blocks.headroom import load_libraries
 from simcore.memory import parse_size
+from simcore.strategies.simd import Simd
+from simcore.workers import default_threads
 
 JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}
 
@@ -34,11 +37,14 @@ def run(job, vectors, **options):
 
 def run_in_this_process(job, path, cap):
     vectors = np.load(path, mmap_mode="r" if cap else None)
+    load_libraries(Simd(), job.replace("_", "-"), default_threads())
     run(job, vectors[:4096])
+    before = psutil.Process().memory_info()
     if cap:
-        limit = psutil.Process().memory_info().data + cap
+        limit = before.data + cap
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-    return *run(job, vectors), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    seconds, digest = run(job, vectors)
+    return seconds, digest, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before.rss
 
 
 def capped(path, cap):
@@ -50,7 +56,7 @@ def capped(path, cap):
         (whole, expected, _), (blocks, digest, peak) = results
         print(
             f"{job}: {whole:.1f} s whole, {blocks:.1f} s capped ({blocks / whole:.2f}×), "
-            f"peak {peak / 1e6:.0f} MB, same answer: {digest == expected}",
+            f"resident memory up {peak / 1e6:.0f} MB, same answer: {digest == expected}",
             flush=True,
         )
 

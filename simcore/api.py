@@ -218,9 +218,8 @@ def _job(
         )
     threads = default_threads() if threads is None else _whole_number("threads", threads, 1)
     limit = None if memory is None else limits.parse_size(memory)
-    return Job(
-        corpus, asked, queries is None, strategy, Workers(threads, progress), limit, executor
-    )
+    workers = Workers(threads, progress)
+    return Job(kind, corpus, asked, queries is None, strategy, workers, limit, executor)
 
 
 def _clamped(k: int, job: Job) -> int:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from simcore import memory
+from simcore.blocks.headroom import load_libraries, most_that_libraries_take
 from simcore.blocks.reading import Piece, mapped_root
 from simcore.strategies import Search, Strategy
 from simcore.strategies.auto import Auto, fastest_exact
@@ -15,6 +16,7 @@ from simcore.workers import Workers
 
 @dataclass(frozen=True)
 class Job:
+    kind: str
     corpus: Any
     queries: Any
     """The corpus itself, in a symmetric job."""
@@ -30,6 +32,10 @@ class Job:
 
     @cached_property
     def budget(self) -> int:
+        threads = self.workers.threads
+        # With plenty free, the share that is left over covers the libraries.
+        if self.memory is None and memory.available() < 5 * most_that_libraries_take(threads):
+            load_libraries(self.block_strategy, self.kind, threads)
         return memory.budget(self.memory)
 
     @property
@@ -68,7 +74,9 @@ class Job:
         for vectors in (self.corpus,) if self.symmetric else (self.corpus, self.queries):
             in_place = is_native(vectors) and mapped_root(vectors) is None
             size += vectors.shape[0] * (code_bytes(vectors) + 4 * vectors.shape[1] * (not in_place))
-        return self.executor is None and memory.fits(size, self.memory)
+        if self.memory is None and size <= memory.NEGLIGIBLE:
+            return self.executor is None
+        return self.executor is None and size <= self.budget
 
 
 def code_bytes(vectors: Any) -> float:

@@ -38,6 +38,8 @@ for position, (name, (target, summary)) in enumerate(COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    # pyarrow's own allocator reserves far more than it uses, which a `ulimit` counts.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(str(message))

@@ -89,6 +89,8 @@ def _write(
     corpus: Corpus,
 ) -> None:
     """`last` names the columns, and is written after the batches."""
+    # pyarrow loads pandas for its first array. That memory must be gone before a search counts it.
+    pa.array(_NO_ROWS)
     columns = [*(Column(name, name) for name in last), *_labels(sides, corpus)]
     write_table(to, columns, _renumbered(chain(batches, [last]), sides))
 

@@ -143,6 +143,7 @@ def _write_parquet(file: BinaryIO, columns: Sequence[Column], batches: Iterable[
     first = next(tables)
     with parquet_writer(file, first.schema) as writer:
         writer.write_table(first)
+        del first
         for table in tables:
             if len(table):
                 writer.write_table(table)
