@@ -1,9 +1,14 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from simcore.strategies import finishing
-from simcore.strategies.base import Choice, Ranked, Search, Strategy
+import numpy as np
+
+from simcore.strategies import finishing, found
+from simcore.strategies.base import Choice, Found, Ranked, Search, Strategy
 from simcore.strategies.chunked import Chunked
+from simcore.vectors import Floats
+from simcore.workers import spans
 
 
 @dataclass(frozen=True)
@@ -27,3 +32,16 @@ class Peer(Strategy):
     def top_k(self, search: Search, k: int) -> Ranked:
         raw = self.neighbors(search, finishing.fetch_count(search, k, self.exact))
         return finishing.finish_top_k(search, k, raw, self.exact)
+
+
+def pairs_by_batch(
+    search: Search, threshold: float, size: int, within: Callable[[Floats, float], Found]
+) -> Found:
+    """`within(queries, threshold)` gives how many rows each query reaches, their ids and scores."""
+    counter, parts = found.PairCounter(search.memory), []
+    for rows in spans(search.shape[0], size):
+        counts, right, scores = within(search.queries[rows], finishing.loosened(threshold))
+        left = np.repeat(np.arange(rows.start, rows.stop), counts)
+        parts.append(finishing.finish_pairs(search, (left, right, scores), threshold))
+        counter.add(len(parts[-1][0]))
+    return found.join(parts)

@@ -4,11 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from simcore.strategies import finishing, found
 from simcore.strategies.base import Found, Ranked, Search
-from simcore.strategies.peers.base import Peer
-from simcore.vectors import as_rows
-from simcore.workers import spans
+from simcore.strategies.peers.base import Peer, pairs_by_batch
+from simcore.vectors import Floats, as_rows
 
 
 def _faiss(search: Search) -> Any:
@@ -31,15 +29,13 @@ class FaissFlat(Peer):
         return ids, scores
 
     def pairs(self, search: Search, threshold: float) -> Found:
-        index, counter, parts = self._index(search), found.PairCounter(search.memory), []
-        for rows in spans(search.shape[0], 4096):
-            bounds, scores, right = index.range_search(
-                search.queries[rows], finishing.loosened(threshold)
-            )
-            left = np.repeat(np.arange(rows.start, rows.stop), np.diff(bounds.astype(np.int64)))
-            parts.append(finishing.finish_pairs(search, (left, right, scores), threshold))
-            counter.add(len(parts[-1][0]))
-        return found.join(parts)
+        index = self._index(search)
+
+        def within(queries: Floats, lowest: float) -> Found:
+            bounds, scores, ids = index.range_search(queries, lowest)
+            return np.diff(bounds.astype(np.int64)), ids, scores
+
+        return pairs_by_batch(search, threshold, 4096, within)
 
     def _index(self, search: Search) -> Any:
         index = _faiss(search).IndexFlatIP(search.dim)

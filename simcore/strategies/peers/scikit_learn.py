@@ -3,11 +3,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from simcore.strategies import finishing, found
 from simcore.strategies.base import Found, Ranked, Search
-from simcore.strategies.peers.base import Peer
+from simcore.strategies.peers.base import Peer, pairs_by_batch
 from simcore.vectors import Floats
-from simcore.workers import spans
 
 
 @dataclass(frozen=True)
@@ -35,15 +33,9 @@ class ScikitLearn(Peer):
         from sklearn.neighbors import NearestNeighbors
 
         index = NearestNeighbors(algorithm="brute", metric="cosine").fit(search.corpus)
-        radius, counter, parts = (
-            1 - finishing.loosened(threshold),
-            found.PairCounter(search.memory),
-            [],
-        )
-        for rows in spans(search.shape[0], 2048):
-            distances, ids = index.radius_neighbors(search.queries[rows], radius)
-            left = np.repeat(np.arange(rows.start, rows.stop), list(map(len, ids)))
-            raw = left, np.concatenate(ids), 1 - np.concatenate(distances)
-            parts.append(finishing.finish_pairs(search, raw, threshold))
-            counter.add(len(parts[-1][0]))
-        return found.join(parts)
+
+        def within(queries: Floats, lowest: float) -> Found:
+            distances, ids = index.radius_neighbors(queries, 1 - lowest)
+            return np.array(list(map(len, ids))), np.concatenate(ids), 1 - np.concatenate(distances)
+
+        return pairs_by_batch(search, threshold, 2048, within)
