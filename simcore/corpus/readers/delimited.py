@@ -33,6 +33,8 @@ class _Delimited(Grid):
 
     def __init__(self, source: Source) -> None:
         self._utf8 = source.utf8()
+        if self._utf8[:100].lstrip().startswith(b"```"):
+            raise ValueError("it is inside a Markdown fence; remove the lines that start with ```")
         given = (source.options.delimiter or "").replace("\\t", "\t")
         if len(given.encode()) > 1 or given in ('"', "\n", "\r"):
             raise ValueError(

@@ -17,6 +17,10 @@ MAX_TITLE_ROWS = 20
 SAMPLED_CELLS = 4000
 # Not a thousands separator, which has exactly three digits after it and no zero before it.
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*)?\s*")
+_USUAL_NAME = re.compile(
+    r"(^|[_ ])(id|text|name|title|label|word|keyword|term|phrase|tag|query|queries|question"
+    r"|sentence|utterance|description|content|value|item|product)s?$"
+)
 
 
 class _Row(NamedTuple):
@@ -66,7 +70,14 @@ class Grid(Table):
             for cell, kind in zip(first, self.kinds, strict=True)
         )
         like_a_title = self._extent == 1 and _is_set_off(head, top + 1)
-        self.header_in_doubt = not source.options.no_header and (like_a_record or like_a_title)
+        in_doubt = like_a_record or like_a_title or self._is_one_more_term(first)
+        self.header_in_doubt = in_doubt and not source.options.no_header
+
+    def _is_one_more_term(self, first: list[str]) -> bool:
+        """Above nothing but short texts, only a familiar word marks a row as the header."""
+        if set(self.kinds) != {Kind.TEXT} or any(map(_USUAL_NAME.search, map(plain, first))):
+            return False
+        return 2 * sum(any(map(_is_sentence, row)) for row in self._sample) < len(self._sample)
 
     def _records(self) -> Iterator[list[str]]:
         width = self._width
