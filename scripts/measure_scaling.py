@@ -1,7 +1,8 @@
 """Compares jobs in blocks with the same jobs in one piece.
 
 python scripts/measure_scaling.py capped FILE.npy 150MB   # `ulimit -d` that far above the libraries
-python scripts/measure_scaling.py cluster FILE.npy        # two one-thread workers
+python scripts/measure_scaling.py cluster FILE.npy        # two one-thread workers, as `--workers 2`
+python scripts/measure_scaling.py cluster FILE.npy stock  # the same with Dask's own settings
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import psutil
+from distributed import Client
 
 import simcore
 from simcore.blocks.cluster import executor
@@ -24,6 +26,10 @@ from simcore.strategies.simd import Simd
 from simcore.workers import default_threads
 
 JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}
+CLUSTERS = {
+    "own": lambda: executor(None, workers=2, threads=2),
+    "stock": lambda: Client(n_workers=2, threads_per_worker=1, dashboard_address=None),
+}
 
 
 def run(job, vectors, **options):
@@ -61,12 +67,12 @@ def capped(path, cap):
         )
 
 
-def cluster(path):
+def cluster(path, kind="own"):
     forms = {"in memory": np.load(path), "mapped": np.load(path, mmap_mode="r")}
-    with executor(None, workers=2, threads=2) as client:
+    with CLUSTERS[kind]() as client:
         for (form, vectors), job in itertools.product(forms.items(), JOBS):
             rounds = [
-                (run(job, vectors, threads=2), run(job, vectors, executor=client)) for _ in range(4)
+                (run(job, vectors, threads=2), run(job, vectors, executor=client)) for _ in range(8)
             ][1:]
             alone, spread = (statistics.median(r[side][0] for r in rounds) for side in (0, 1))
             same = all(here[1] == there[1] for here, there in rounds)

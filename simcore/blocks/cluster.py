@@ -9,6 +9,17 @@ from simcore.workers import default_threads
 
 CONNECT_SECONDS = 10
 
+_LOCAL_SETTINGS = {
+    # Dask runs a web server even without its dashboard. This leaves it no pages.
+    "distributed.scheduler.http.routes": (),
+    "distributed.worker.http.routes": (),
+    # These feed the dashboard, on cores that the job could use.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    # Dask's usual setting has glibc map fresh pages for every array.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
 
 @contextmanager
 def executor(scheduler: str | None, workers: int | None, threads: int | None) -> Iterator[Any]:
@@ -29,10 +40,8 @@ def executor(scheduler: str | None, workers: int | None, threads: int | None) ->
         with Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as client:
             yield client
         return
-    # Dask runs a web server even without its dashboard. This leaves it no pages and no fixed port.
-    no_pages = {f"distributed.{role}.http.routes": () for role in ("scheduler", "worker")}
     with (
-        dask.config.set(no_pages),
+        dask.config.set(_LOCAL_SETTINGS),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=max(1, (threads or default_threads()) // workers),

@@ -1,18 +1,21 @@
 """Where tasks run: in this process, or on a Dask cluster."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from simcore.blocks.job import Job
 from simcore.blocks.reading import Piece, release
-from simcore.blocks.sharing import SharedRows, share
+from simcore.blocks.sharing import MemoryFiles, SharedRows, shared_file
 from simcore.blocks.tasks import Task
 
 _ATTEMPTS = 4
+_MOST_OPEN_FILES = 128
 
 
 class LocalPool:
@@ -57,13 +60,23 @@ class ClusterPool(LocalPool):
         # The other half of a worker's memory is for the blocks that it keeps.
         limits = [w["memory_limit"] / w["nthreads"] / 2 for w in workers if w["memory_limit"]]
         self.budget = min([job.budget, *limits])
-        self._shared = {"vectors": share(job.corpus, self.client, job.budget, self)}
-        if not job.symmetric:
-            self._shared["queries"] = share(job.queries, self.client, job.budget, self)
+        inputs = {"vectors": job.corpus} | ({} if job.symmetric else {"queries": job.queries})
+        self._files = {name: shared_file(rows, self.client) for name, rows in inputs.items()}
+        unshared = [rows for name, rows in inputs.items() if not self._files[name]]
+        size = sum(math.prod(rows.shape) * rows.dtype.itemsize for rows in unshared)
+        self._memory_files = (
+            MemoryFiles.seen_by(self.client) if 0 < size <= job.budget / 4 else None
+        )
 
     def results(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
         running: deque[tuple[Task, Any]] = deque()
-        for task in tasks:
+        tasks = iter(tasks)
+        first = list(islice(tasks, self.width))
+        if self._memory_files:
+            # The workers are idle until these are copied, so every thread helps.
+            pieces = {piece.key: piece for task in first for piece in (task.left, task.right)}
+            self.job.workers.map(self._block, list(pieces.values()))
+        for task in chain(first, tasks):
             running.append((task, self._submit(task)))
             if len(running) >= 2 * self.width:
                 yield self._wait(*running.popleft())
@@ -90,10 +103,12 @@ class ClusterPool(LocalPool):
         return task, future.result()
 
     def _load(self, piece: Piece) -> Any:
-        if shared := self._shared[piece.name]:
-            return shared.part(piece.block)
+        if file := self._files[piece.name]:
+            return file.part(piece.block)
         block = np.asarray(super()._load(piece)[:])
         try:
+            if self._memory_files and len(self._blocks) < _MOST_OPEN_FILES:
+                return self._memory_files.copy(block)
             for _ in range(_ATTEMPTS - 1):
                 with suppress(OSError):  # the worker died while it was receiving
                     return self.client.scatter(block, hash=False, direct=True)

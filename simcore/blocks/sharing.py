@@ -15,7 +15,7 @@ from simcore.blocks.reading import mapped_root
 class SharedRows:
     path: str
     offset: int
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
     dtype: np.dtype
 
     def part(self, rows: range) -> "SharedRows":
@@ -26,39 +26,44 @@ class SharedRows:
         return np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
 
 
-def share(vectors: Any, client: Any, budget: float, owner: object) -> SharedRows | None:
-    """The rows as a file that every worker can map, if there can be one.
-
-    A mapped file is shared as it is. An array is copied to a file in memory, which workers on this
-    machine can reach, and which lasts as long as `owner`.
-    """
-    if not isinstance(vectors, np.ndarray) or not vectors.flags.c_contiguous:
-        return None
-
-    def workers_see(path: str) -> bool:
-        stamp = _stamp(path)
-        return stamp is not None and set(client.run(_stamp, path).values()) == {stamp}
-
+def shared_file(vectors: Any, client: Any) -> SharedRows | None:
+    """The file that these rows are mapped from, if every worker sees it."""
     root = mapped_root(vectors)
-    if isinstance(root, np.memmap) and root.filename:
-        path, offset = str(root.filename), root.offset + vectors.ctypes.data - root.ctypes.data
-        return SharedRows(path, offset, vectors.shape, vectors.dtype) if workers_see(path) else None
-    if not hasattr(os, "memfd_create") or vectors.nbytes > budget / 4:
+    if not isinstance(root, np.memmap) or not root.filename or not vectors.flags.c_contiguous:
         return None
-    descriptor = os.memfd_create("simcore")
-    weakref.finalize(owner, os.close, descriptor)
-    path = f"/proc/{os.getpid()}/fd/{descriptor}"
-    if not workers_see(path):
-        return None
-    with Path(path).open("wb") as file:
-        file.write(vectors.view(np.uint8).data)
-    return SharedRows(path, 0, vectors.shape, vectors.dtype)
+    path, offset = str(root.filename), root.offset + vectors.ctypes.data - root.ctypes.data
+    seen = _workers_see(path, client)
+    return SharedRows(path, offset, vectors.shape, vectors.dtype) if seen else None
+
+
+class MemoryFiles:
+    """Files in this process's memory, which last as long as this object does."""
+
+    @classmethod
+    def seen_by(cls, client: Any) -> "MemoryFiles | None":
+        """None unless every worker can open them, which takes the same Linux machine and user."""
+        files = cls()
+        return files if hasattr(os, "memfd_create") and _workers_see(files._new(), client) else None
+
+    def copy(self, block: np.ndarray) -> SharedRows:
+        path = self._new()
+        Path(path).write_bytes(np.ascontiguousarray(block).view(np.uint8).data)
+        return SharedRows(path, 0, block.shape, block.dtype)
+
+    def _new(self) -> str:
+        descriptor = os.memfd_create("simcore")
+        weakref.finalize(self, os.close, descriptor)
+        return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+def _workers_see(path: str, client: Any) -> bool:
+    stamp = _stamp(path)
+    return stamp is not None and set(client.run(_stamp, path).values()) == {stamp}
 
 
 def _stamp(path: str) -> tuple[int, int] | None:
     try:
-        with Path(path).open("rb") as file:
-            status = os.fstat(file.fileno())
+        status = Path(path).stat()
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns
+    return (status.st_size, status.st_mtime_ns) if os.access(path, os.R_OK) else None

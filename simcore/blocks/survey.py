@@ -6,15 +6,12 @@ from simcore.blas import blas_threads
 from simcore.blocks.cutting import row_bytes
 from simcore.blocks.job import Job
 from simcore.blocks.reading import Piece, Reader
-from simcore.strategies.copies import Copies, first_copies, glance
+from simcore.strategies.copies import Copies, first_copies, glance, too_few_to_leave_out
 from simcore.strategies.moments import Frame
 from simcore.vectors import Ints, Rows, read_rows
 from simcore.workers import spans
 
 _COPIES_ROW_BYTES = 48
-# Below these shares of the rows, leaving copies out saves less than it costs. A row of zeros ties
-# with every other row, so it counts for more.
-_FEWEST_COPIES, _FEWEST_ZEROS = 1e-2, 2e-4
 _SAMPLE_ROWS, _SAMPLE_RUNS = 4096, 32
 _CHUNK_ROWS = 4096
 _FEWEST_QUERIES = 1000
@@ -53,7 +50,7 @@ def find_copies(job: Job, start: int) -> Copies | None:
 
     _reader(job).map(look, chunks, job.workers)
     suspects = start + _alike_together(glances[start:])
-    if len(suspects) < _FEWEST_COPIES * count and 1 - nonzero.mean() < _FEWEST_ZEROS:
+    if too_few_to_leave_out(len(suspects) // 2, nonzero):
         return None
     first = np.arange(count)
     for batch in spans(len(suspects), max(2, room)):

@@ -42,7 +42,7 @@ class Auto(Strategy):
         return tuning.choose(search, job, goal, self.recall)
 
     def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
-        return fastest_exact(search.shape).prefers_collapsed(search, k, distinct)
+        return not self.exact or fastest_exact(search.shape).prefers_collapsed(search, k, distinct)
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:

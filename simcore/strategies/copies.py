@@ -16,6 +16,11 @@ _GLANCE = 8
 _CHUNK_VALUES = 1 << 18
 
 
+def too_few_to_leave_out(copies: int, nonzero: NDArray[np.bool_], share: float = 0.01) -> bool:
+    """For an exact scan. A row of zeros ties with every other row, so it counts for far more."""
+    return copies < share * len(nonzero) and 1 - nonzero.mean() < 2e-4
+
+
 def glance(rows: Rows) -> NDArray[np.uint64]:
     """A hash of the norm and a few columns, which tells most rows apart at little cost."""
     return _hash(rows.source[:, :_GLANCE])[rows.positions] ^ rows.inverse_norms.view(np.uint32)

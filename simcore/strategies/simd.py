@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from simcore.strategies.base import Found, Ranked, Search, Strategy
+from simcore.strategies.copies import too_few_to_leave_out
 from simcore.vectors import Floats, as_rows
 
 
@@ -33,7 +34,8 @@ class Simd(Strategy):
 
     def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
         # Its ties are right either way, and long lists cost more to expand than a few copies do.
-        return k < 64 or distinct < 0.97 * search.shape[1]
+        copies, nonzero = search.shape[1] - distinct, search.corpus_rows.inverse_norms > 0
+        return not too_few_to_leave_out(copies, nonzero, 0.01 if k < 64 else 0.03)
 
     def index_facts(self, vectors: Any) -> dict[str, float]:
         count, dim = as_rows(vectors).shape

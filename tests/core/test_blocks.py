@@ -1,12 +1,17 @@
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
+import psutil
 import pytest
 
 import simcore
+from simcore.blocks import pools, survey
 from simcore.blocks.cluster import executor
 from simcore.blocks.pools import ClusterPool
 from simcore.corpus.synthetic import synthetic
+from simcore.strategies.engine import planning
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +87,94 @@ def test_an_answer_larger_than_memory_streams_within_it():
     assert peak < 30e6
 
 
+class Sliced:
+    """Rows that can only be read by slice, as a folder of shards is. It counts what is read."""
+
+    def __init__(self, rows):
+        self.rows, self.shape, self.dtype, self.reads = rows, rows.shape, rows.dtype, []
+
+    def __getitem__(self, span):
+        self.reads.append(len(self.rows[span]))
+        return self.rows[span].copy()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_cut_of_awkward_rows_gives_the_same_answers(seed):
+    rng = np.random.default_rng(seed)
+    count, dim = rng.integers(600, 2500), rng.choice([3, 24, 70])
+    rows = synthetic(count, dim)[rng.integers(rng.choice([1, 3, 40, count]), size=count)]
+    rows[rng.random(count) < rng.choice([0, 0.02])] = 0
+    rows = rows.astype(rng.choice([np.float16, np.float32, np.float64]))
+    k, start = rng.choice([1, 7, 30]), rng.choice([0, rng.integers(count)])
+    common = {"strategy": "simd", "queries": rows[: count // 2] if seed % 4 == 0 else None}
+    start //= 1 if common["queries"] is None else 2
+    cut = {"memory": rng.integers(1_400_000, 2_500_000), "threads": 1 + seed % 3, "start": start}
+    source = Sliced(rows) if seed % 2 else rows
+
+    whole = simcore.top_k(rows, k, **common)
+    ids, scores = joined(simcore.iter_top_k(source, k, **common, **cut), *NEIGHBORS)
+    assert np.array_equal(ids, whole.ids[start:]) and np.array_equal(scores, whole.scores[start:])
+    pairs = simcore.pairs(rows, 0.95, **common)
+    found = joined(simcore.iter_pairs(source, 0.95, **common, **cut), *PAIRS)
+    for column, name in zip(found, PAIRS, strict=True):
+        assert np.array_equal(column, getattr(pairs, name)[pairs.left >= start])
+
+
+def test_pruned_streams_give_the_same_answers(vectors, mapped, monkeypatch):
+    neighbors, pairs = simcore.top_k(vectors), simcore.pairs(vectors, 0.7)
+    heads = []
+
+    def force_head(scan, *_):
+        heads.append(scan.members.frame.axes[:, :32].copy())
+        return heads[-1]
+
+    monkeypatch.setattr(planning, "_axes_worth_finding", lambda *_: 64)
+    monkeypatch.setattr(planning, "screen_pays", lambda *_: True)
+    monkeypatch.setattr(planning, "best_head", force_head)
+    assert same(joined(simcore.iter_top_k(mapped, memory="3MB"), *NEIGHBORS), neighbors, *NEIGHBORS)
+    assert same(joined(simcore.iter_pairs(mapped, 0.7, memory="3MB"), *PAIRS), pairs, *PAIRS)
+    assert len(heads) > 4
+
+
+def test_copies_are_found_across_blocks(monkeypatch):
+    rows, found = np.tile(synthetic(3000, 96), (3, 1)), []
+    find = survey.find_copies
+    monkeypatch.setattr(survey, "find_copies", lambda *job: found.append(find(*job)) or found[0])
+    answer = simcore.top_k(Sliced(rows), memory="4MB")
+    # A group that straddles two of the batches it is checked in stays as two.
+    assert 0 <= len(found[0].distinct) - len(np.unique(rows, axis=0)) < 20
+    assert same([answer.ids, answer.scores], simcore.top_k(rows), *NEIGHBORS)
+
+
+def test_a_source_is_read_in_small_parts_and_as_often_as_the_model_says():
+    source = Sliced(synthetic(20_000, 128))
+    blocks = len(list(simcore.iter_top_k(source, memory="6MB")))
+    assert max(source.reads) <= 20_000 / blocks + 1
+    assert blocks / 2 < sum(source.reads) / 20_000 <= (blocks + 1) / 2 + 2.3
+
+
+CAPPED = """
+import resource, sys
+import numpy as np, psutil, simcore
+
+rows = np.load(sys.argv[1], mmap_mode="r")
+limit = psutil.Process().memory_info().data + int(sys.argv[2])
+resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+np.save(sys.argv[3], simcore.top_k(rows, threads=2).ids)
+"""
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux counts all memory against this limit")
+def test_the_default_keeps_within_an_enforced_cap_that_libraries_share(tmp_path):
+    # As float64 the rows must be converted, which in one piece would pass the cap.
+    rows = synthetic(40_000, 1024).astype(np.float64)
+    np.save(tmp_path / "rows.npy", rows)
+    expected = simcore.top_k(rows).ids
+    arguments = [tmp_path / "rows.npy", "330000000", tmp_path / "ids.npy"]
+    subprocess.run([sys.executable, "-c", CAPPED, *arguments], check=True, timeout=300)
+    assert np.array_equal(np.load(tmp_path / "ids.npy"), expected)
+
+
 def test_errors_in_blocks(vectors):
     broken = vectors.copy()
     broken[4321, 0] = np.nan
@@ -98,22 +191,27 @@ def client():
 
 
 @pytest.mark.parametrize("source", ["array", "mapped", "sent"])
-def test_a_cluster_gives_the_same_answers(vectors, mapped, client, source):
-    # Rows that are not contiguous cannot be shared as a file.
-    vectors = {"array": vectors, "mapped": mapped[7:], "sent": np.asfortranarray(vectors)}[source]
+def test_a_cluster_gives_the_same_answers(vectors, mapped, client, source, monkeypatch):
+    vectors = {"array": np.asfortranarray(vectors), "mapped": mapped[7:], "sent": vectors}[source]
+    if source == "sent":
+        monkeypatch.setattr(pools, "_MOST_OPEN_FILES", 0)
     found, exact = simcore.pairs(vectors, 0.7, executor=client), simcore.top_k(vectors)
     assert same([found.left, found.right, found.scores], simcore.pairs(vectors, 0.7), *PAIRS)
     assert np.array_equal(simcore.top_k(vectors, executor=client).ids, exact.ids)
     assert np.array_equal(
         simcore.matrix(vectors[:2100], executor=client), simcore.matrix(vectors[:2100])
     )
+    few = vectors[100:1300]
+    asked = simcore.top_k(vectors, queries=few, executor=client, memory="4MB")
+    assert same([asked.ids, asked.scores], simcore.top_k(vectors, queries=few), *NEIGHBORS)
+    (rest,) = joined(simcore.iter_top_k(vectors, start=1234, executor=client), "ids")
+    assert np.array_equal(rest, exact.ids[1234:])
     targeted = simcore.top_k(vectors, recall=0.9, executor=client)
     assert np.mean(targeted.scores >= exact.scores[:, -1:] - 1e-5) >= 0.9
 
 
 def test_losing_a_worker_changes_nothing(vectors, client, monkeypatch):
-    import psutil
-
+    monkeypatch.setattr(pools, "_MOST_OPEN_FILES", 0)
     submit, submitted = ClusterPool._submit, []
 
     def submit_and_kill(pool, task):
@@ -126,6 +224,6 @@ def test_losing_a_worker_changes_nothing(vectors, client, monkeypatch):
         return future
 
     monkeypatch.setattr(ClusterPool, "_submit", submit_and_kill)
-    answer = simcore.top_k(np.asfortranarray(vectors), executor=client, memory="3MB")
+    answer = simcore.top_k(vectors, executor=client, memory="3MB")
     assert len(submitted) > 7
     assert np.array_equal(answer.ids, simcore.top_k(vectors).ids)

@@ -8,7 +8,7 @@ from simcore.kernels.panels import Side, aligned
 from simcore.kernels.quantize import quantize
 from simcore.kernels.tile import BITS, BYTES, FLOATS, FLOOR, OFFSET, TAIL
 from simcore.strategies.moments import Frame
-from simcore.vectors import Floats, Index, Rows
+from simcore.vectors import Floats, Index, Ints, Rows
 from simcore.workers import Workers, spans
 
 _CHUNK_VALUES = 1 << 20
@@ -111,18 +111,33 @@ def as_head(full: Encoded, axes: Floats, workers: Workers) -> Encoded:
     codes = _Codes(len(rows), head)
     head_mean = full.frame.mean @ axes
 
-    def encode(chunk: slice) -> None:
-        projected = _read_only(rows.values(chunk) @ axes)
-        positions = np.arange(len(projected), dtype=np.int32)
-        codes.fill(chunk, projected, positions, rows.inverse_norms[chunk], head_mean)
+    step = max(64, _CHUNK_VALUES * 3 // 8 // rows.dim)
 
-    workers.map(encode, spans(len(rows), max(64, _CHUNK_VALUES // 4 // rows.dim)))
+    def encode(stretch: slice) -> None:
+        # One buffer for many chunks: some allocators map fresh pages for each.
+        buffer = np.empty((step + step // 8, head), np.float32)
+        for chunk in spans(stretch.stop, step, stretch.start):
+            values, positions = _covering(rows, chunk, len(buffer))
+            projected = _read_only(np.matmul(values, axes, out=buffer[: len(values)]))
+            codes.fill(chunk, projected, positions, rows.inverse_norms[chunk], head_mean)
+
+    steps = min(16, max(1, len(rows) // step // (4 * workers.threads - 3)))
+    workers.map(encode, spans(len(rows), steps * step))
     # The added length covers rounding in the projection and in the subtraction.
     tail_squares = np.maximum(full.squares - codes.squares, 0) + 1e-4 * np.sqrt(full.squares)
     codes.terms[:, TAIL] = np.sqrt(tail_squares)
     codes.terms[:, OFFSET] += full.shared
     width, frame = -(-head // 4), Frame(full.frame.mean, axes)
     return replace(full, width=width, words=codes.codes, terms=codes.terms, full=full, frame=frame)
+
+
+def _covering(rows: Rows, chunk: slice, most: int) -> tuple[Floats, Ints]:
+    """Up to `most` rows with the chunk's among them, uncopied if possible; and where those are."""
+    positions = rows.positions[chunk]
+    low, high = positions.min(), positions.max() + 1
+    if high - low <= most:
+        return rows.source[low:high], positions - low
+    return rows.values(chunk), np.arange(len(positions), dtype=np.int32)
 
 
 class _Codes:
