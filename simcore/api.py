@@ -17,6 +17,7 @@ from simcore.blocks.pairs import BATCH_PAIRS, pair_batches
 from simcore.blocks.tasks import lowest
 from simcore.strategies import Strategy, found, parse
 from simcore.strategies.auto import Auto
+from simcore.strategies.cells import Cells
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
 from simcore.vectors import Floats, as_rows, is_native
 from simcore.workers import Workers, default_threads
@@ -101,7 +102,7 @@ def top_k(
     limits.require(size, job.memory, f"an answer of {what}", "lower k, or use simcore.iter_top_k")
     if k == 0 or job.shape[0] == 0 or job.runs_whole(k):
         return _whole_top_k(job, k)
-    return all_neighbors(job, k)
+    return all_neighbors(_in_blocks(job, k), k)
 
 
 def pairs(
@@ -125,7 +126,7 @@ def pairs(
     if 0 in job.shape or job.runs_whole():
         return _whole_pairs(job, threshold)
     counter, batches = found.PairCounter(job.budget), []
-    for batch in pair_batches(job, threshold, 0):
+    for batch in pair_batches(_in_blocks(job, threshold), threshold, 0):
         counter.add(len(batch))
         batches.append(batch)
     columns = found.join([(batch.left, batch.right, batch.scores) for batch in batches])
@@ -139,7 +140,8 @@ def iter_top_k(vectors: Any, k: int = 10, *, start: int = 0, **options: Any) -> 
     k = _clamped(k, job)
     if k == 0 or job.shape[0] == 0 or (start == 0 and job.runs_whole(k) and _is_short(job)):
         return iter([_whole_top_k(job, k)] if start == 0 else [])
-    return neighbor_batches(job, k, _whole_number("start", start, 0))
+    start = _whole_number("start", start, 0)
+    return neighbor_batches(_in_blocks(job, k), k, start)
 
 
 def iter_pairs(
@@ -159,7 +161,16 @@ def iter_pairs(
             return iter([_whole_pairs(replace(job, memory=min(room, job.budget // 2)), threshold)])
         except found.TooManyPairs:
             pass
-    return pair_batches(job, threshold, _whole_number("start", start, 0))
+    start = _whole_number("start", start, 0)
+    return pair_batches(_in_blocks(job, threshold), threshold, start)
+
+
+def _in_blocks(job: Job, goal: float) -> Job:
+    if job.strategy.exact or not isinstance(job.strategy, Auto | Cells):
+        return job
+    from simcore.blocks.targeting import routed
+
+    return routed(job, goal)
 
 
 def _is_short(job: Job) -> bool:

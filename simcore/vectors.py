@@ -100,13 +100,17 @@ class Rows:
         return self.values(index) * self.inverse_norms[index, None]
 
     def sample(self, count: int, seed: int = 0) -> NDArray[np.int32]:
-        """Ids of up to `count` distinct rows, in random order."""
-        rng = np.random.default_rng(seed)
-        return rng.choice(len(self), min(count, len(self)), replace=False).astype(np.int32)
+        return sample_ids(len(self), count, seed)
 
     @cached_property
     def _is_whole(self) -> bool:
         return np.array_equal(self.positions, np.arange(len(self.source), dtype=np.int32))
+
+
+def sample_ids(rows: int, count: int, seed: int) -> NDArray[np.int32]:
+    """Ids of up to `count` distinct rows, in random order."""
+    rng = np.random.default_rng(seed)
+    return rng.choice(rows, min(count, rows), replace=False).astype(np.int32)
 
 
 def is_native(vectors: Any) -> bool:

@@ -2,16 +2,30 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from simcore import memory
 from simcore.blocks.headroom import load_libraries, most_that_libraries_take
-from simcore.blocks.reading import Piece, mapped_root
+from simcore.blocks.reading import Piece, Reader, mapped_root
 from simcore.strategies import Search, Strategy
 from simcore.strategies.auto import Auto, fastest_exact
+from simcore.strategies.moments import Frame
 from simcore.strategies.simd import Simd
-from simcore.vectors import Ints, is_native, read_rows
+from simcore.vectors import Floats, Ints, is_native, read_rows
 from simcore.workers import Workers
+
+
+class Route(NamedTuple):
+    """Cells for the whole corpus, and how many of them each row visits."""
+
+    frame: Frame
+    centroids: Floats
+    probes: int = 1
+    estimated_recall: float | None = None
+
+    @property
+    def cells(self) -> int:
+        return len(self.centroids)
 
 
 @dataclass(frozen=True)
@@ -25,10 +39,20 @@ class Job:
     workers: Workers
     memory: int | None
     executor: Any
+    route: Route | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.queries.shape[0], self.corpus.shape[0]
+
+    @property
+    def pair_count(self) -> int:
+        return self.shape[0] * self.shape[1] // (1 + self.symmetric)
+
+    @property
+    def expected_recall(self) -> float | None:
+        """Before any task has given its own."""
+        return self.route.estimated_recall if self.route else 1.0
 
     @cached_property
     def budget(self) -> int:
@@ -62,6 +86,10 @@ class Job:
         """All of the queries and all of the corpus, of which only `distinct` rows take part."""
         corpus = Piece.of("vectors", self.shape[1], distinct)
         return corpus if self.symmetric else Piece.of("queries", self.shape[0]), corpus
+
+    def readers(self) -> tuple[Reader, Reader]:
+        queries, corpus = self.sides()
+        return Reader(queries, self.queries), Reader(corpus, self.corpus)
 
     def whole(self) -> Search:
         corpus = read_rows(self.corpus, self.workers)

@@ -12,11 +12,12 @@ import numpy as np
 
 from simcore.answers import Neighbors
 from simcore.blocks import survey
+from simcore.blocks.assigning import Assigner, nearest_bytes
 from simcore.blocks.cutting import Cut
 from simcore.blocks.job import Job
 from simcore.blocks.pools import pool_for
 from simcore.blocks.reading import Piece
-from simcore.blocks.tasks import Task, lowest, neighbors_task
+from simcore.blocks.tasks import Task, lowest
 from simcore.strategies import keys
 from simcore.strategies.base import Ranked
 from simcore.vectors import Ints
@@ -57,14 +58,15 @@ class _Schedule:
         queries, self.corpus = job.sides(self.copies.distinct if self.copies else None)
         self.asked = queries.part(slice(start, job.shape[0]))
         kept = 8 * k * len(self.asked) * mutual + survey.copies_bytes(self.copies)
+        kept += nearest_bytes(job)
         budget = self.pool.budget - kept * (job.executor is None)
         self.cut = Cut.of(job, k, budget, self.pool.width)
-        self.frame = survey.find_frame(job, self.cut.block_rows)
         self.lefts = self.cut.blocks(self.asked)
         unasked = self.corpus.part(slice(0, start)) if job.symmetric else self.corpus
         self.rights = self.cut.blocks(unasked) + self.lefts * job.symmetric
+        self.assigner = Assigner(job, self.pool, self.cut, self.lefts + self.rights)
         self.lists: dict[Piece, keys.Keys] = {}
-        self.recall: float | None = 1.0
+        self.recall = job.expected_recall
 
     def finished_blocks(self) -> Iterator[Piece]:
         """Each left block, in order, as soon as it has met every row."""
@@ -131,17 +133,6 @@ class _Schedule:
             yield from among(0, left.rows.start, count - left.rows.start)
 
     def _task(self, left: Piece, right: Piece) -> Task:
-        job, room = self.job, self.cut.room
         both = self.mutual and right.rows.start > left.rows.start
-        task = Task(neighbors_task, left, right, job.block_strategy, (self.k, both), self.frame)
-        if left == right or not job.is_simd:
-            return task
         known = [self._known(piece) for piece in (left, right)[: 1 + both]]
-        if len(right.rows) <= room and known[0][0, -1] == keys.EMPTY:  # no floors to go by
-            return task
-        from simcore.blocks.streaming import better_than, improve_lists
-
-        if job.executor is None:
-            return replace(task, function=improve_lists, arguments=(room, *known))
-        last = [lists[:, -1].copy() for lists in known]
-        return replace(task, function=better_than, arguments=(room, self.k, *last))
+        return self.assigner.neighbors(left, right, known)

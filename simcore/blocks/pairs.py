@@ -2,15 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import chain
 
 from simcore.answers import Pairs
-from simcore.blocks import survey
+from simcore.blocks.assigning import Assigner, nearest_bytes
 from simcore.blocks.cutting import Cut, even_spans, row_bytes
 from simcore.blocks.job import Job
 from simcore.blocks.pools import pool_for
-from simcore.blocks.reading import Piece
-from simcore.blocks.tasks import Task, lowest, pairs_task
+from simcore.blocks.tasks import Task, lowest
 from simcore.strategies import found
 from simcore.workers import progress_bar
 
@@ -45,10 +44,13 @@ def pair_batches(job: Job, threshold: float, start: int) -> Iterator[Pairs]:
 class _Strips:
     def __init__(self, job: Job, threshold: float) -> None:
         self.job, self.threshold, self.pool = job, threshold, pool_for(job)
-        self.cut = Cut.of(job, 0, (1 - _ANSWER_SHARE) * self.pool.budget, self.pool.width)
-        self.frame = survey.find_frame(job, self.cut.block_rows)
+        budget = (1 - _ANSWER_SHARE) * self.pool.budget - nearest_bytes(job) * (
+            job.executor is None
+        )
+        self.cut = Cut.of(job, 0, budget, self.pool.width)
         queries, self.corpus = job.sides()
         self.lefts, self.rights = self.cut.blocks(queries), self.cut.blocks(self.corpus)
+        self.assigner = Assigner(job, self.pool, self.cut, self.lefts + self.rights)
         self.tallest = max(map(len, self.lefts))
 
     def most_pairs(self, height: int) -> int:
@@ -71,7 +73,8 @@ class _Strips:
             parts.append(part)
             recalls.append(recall)
             if task.right.rows.stop == job.shape[1]:
-                columns, estimate = found.in_order(found.join(parts)), lowest(recalls)
+                columns = found.in_order(found.join(parts))
+                estimate = lowest([job.expected_recall, *recalls])
                 parts, recalls, counter = [], [], found.PairCounter(limit)
                 yield Pairs(*columns, job.shape, task.left.rows, task.strategy.spec, estimate)
                 del columns, part
@@ -81,17 +84,7 @@ class _Strips:
         for block in self.lefts:
             for rows in even_spans(block.rows.stop, height, max(first, block.rows.start)):
                 left = block.part(rows)
-                if job.symmetric:
-                    yield self._task(left, left, limit)
                 later = slice(rows.stop if job.symmetric else 0, job.shape[1])
-                for right in self.cut.partners(left, self.corpus, self.rights, later):
-                    yield self._task(left, right, limit)
-
-    def _task(self, left: Piece, right: Piece, limit: int) -> Task:
-        strategy = self.job.block_strategy
-        task = Task(pairs_task, left, right, strategy, (self.threshold,), self.frame, limit)
-        if left == right or not self.job.is_simd:
-            return task
-        from simcore.blocks.streaming import passing_pairs
-
-        return replace(task, function=passing_pairs, arguments=(self.cut.room, self.threshold))
+                partners = self.cut.partners(left, self.corpus, self.rights, later)
+                for right in chain([left] * job.symmetric, partners):
+                    yield self.assigner.pairs(left, right, self.threshold, limit)

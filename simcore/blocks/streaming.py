@@ -27,11 +27,7 @@ _CHUNK_ROWS = (960, 16_320)
 
 def improve_lists(
     task: Task, left: Reader, right: Reader, workers: Workers, room: int, *known: keys.Keys
-) -> tuple[list[keys.Keys], float]:
-    """Offer each score to the left rows' lists and, if they are given too, to the right rows'.
-
-    The lists are changed in place, so there is nothing new to return.
-    """
+) -> None:
     k, mutual = known[0].shape[1], len(known) > 1
     lists = Lists.ranked(len(task.left), k, known[0])
 
@@ -48,19 +44,6 @@ def improve_lists(
     right_floors = keys.scores_of(known[1][:_OPENING_ROWS, -1]) if mutual else None
     _stream(task, left, right, workers, room, lists.floors, right_floors, meet)
     known[0][:] = lists.keys
-    return [], 1.0
-
-
-def better_than(
-    task: Task, left: Reader, right: Reader, workers: Workers, room: int, k: int, *last: keys.Keys
-) -> tuple[list[keys.Keys], float]:
-    """For a worker, which is sent only each list's last key: the neighbors that might enter."""
-    # With the id blanked, what is new stands out.
-    sides = [np.repeat(side[:, None] | 0xFFFF_FFFF, k, axis=1) for side in last]
-    improve_lists(task, left, right, workers, room, *sides)
-    for side in sides:
-        side[keys.ids_of(side) < 0] = keys.EMPTY
-    return sides, 1.0
 
 
 def passing_pairs(
@@ -72,13 +55,12 @@ def passing_pairs(
     def meet(piece: Piece, scan: Scan) -> list[Found]:
         parts = scan.find(scan.everything(), lists, threshold, counter)
         for _, rights, _ in parts:
-            rights += piece.first_id
+            rights += piece.ids_in(task.right).start
         return parts
 
     met = _stream(task, left, right, workers, room, floors, None, meet)
-    lefts, *rest = merge_ascending([part for parts in met for part in parts], len(floors), workers)
-    lefts += task.left.first_id
-    return (lefts, *rest), 1.0  # type: ignore[return-value]
+    parts = [part for parts in met for part in parts]
+    return task.placed(merge_ascending(parts, len(floors), workers)), 1.0
 
 
 def _stream(

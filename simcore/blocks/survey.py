@@ -1,11 +1,14 @@
 """What is worth learning about the whole corpus before its blocks meet."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from simcore.blas import blas_threads
 from simcore.blocks.cutting import row_bytes
 from simcore.blocks.job import Job
-from simcore.blocks.reading import Piece, Reader
+from simcore.blocks.reading import Piece, Reader, Result
 from simcore.strategies.copies import Copies, first_copies, glance, too_few_to_leave_out
 from simcore.strategies.moments import Frame
 from simcore.vectors import Ints, Rows, read_rows
@@ -27,10 +30,9 @@ def find_frame(job: Job, room: int) -> Frame | None:
     length = max(1, min(_SAMPLE_ROWS, room // 2, corpus) // _SAMPLE_RUNS)
     starts = np.unique(np.linspace(0, corpus - length, _SAMPLE_RUNS, dtype=np.int64)).tolist()
     runs = [slice(start, start + length) for start in starts]
-    sample = np.concatenate(_reader(job).map(lambda _, rows: rows.unit(), runs, job.workers))
+    sample = np.concatenate(job.readers()[1].map(lambda _, rows: rows.unit(), runs, job.workers))
     with blas_threads(1):
-        pairs = queries * corpus // (1 + job.symmetric)
-        return job_frame(read_rows(sample, job.workers), pairs, job.workers.threads)
+        return job_frame(read_rows(sample, job.workers), job.pair_count, job.workers.threads)
 
 
 def find_copies(job: Job, start: int) -> Copies | None:
@@ -39,23 +41,27 @@ def find_copies(job: Job, start: int) -> Copies | None:
     A group too large to hold at once stays as a few groups, which tie with each other.
     """
     count = job.shape[1]
-    if not job.is_simd or start >= count or _COPIES_ROW_BYTES * count > job.budget / 5:
+    if (
+        not (job.is_simd or job.route)
+        or start >= count
+        or _COPIES_ROW_BYTES * count > job.budget / 5
+    ):
         return None
     room = int(job.budget / 3 / row_bytes(job.corpus, 0))
     glances, nonzero = np.empty(count, np.uint64), np.ones(count, bool)
-    chunks = spans(count, max(1, min(_CHUNK_ROWS, room // job.workers.threads)), start)
+    corpus = job.readers()[1]
 
     def look(piece: Piece, rows: Rows) -> None:
         glances[piece.span], nonzero[piece.span] = glance(rows), rows.inverse_norms > 0
 
-    _reader(job).map(look, chunks, job.workers)
+    map_rows(job, corpus, None, look, start)
     suspects = start + _alike_together(glances[start:])
     if too_few_to_leave_out(len(suspects) // 2, nonzero):
         return None
     first = np.arange(count)
     for batch in spans(len(suspects), max(2, room)):
         ids = np.sort(suspects[batch])
-        if (among := first_copies(_gather(job, ids, chunks), job.workers)) is not None:
+        if (among := first_copies(gather(job, corpus, ids), job.workers)) is not None:
             first[ids] = ids[among]
     return Copies.of(first, nonzero) if (first[suspects] != suspects).any() else None
 
@@ -71,16 +77,21 @@ def _alike_together(glances: np.ndarray) -> Ints:
     return order[np.r_[repeats, False] | np.r_[False, repeats]]
 
 
-def _gather(job: Job, ids: Ints, chunks: list[slice]) -> Rows:
-    reader = _reader(job, ids)
+def gather(job: Job, side: Reader, ids: Ints) -> Rows:
+    """These rows, whose ids ascend, in one pass."""
     values = np.empty((len(ids), job.corpus.shape[1]), np.float32)
 
     def keep(piece: Piece, rows: Rows) -> None:
-        values[piece.ids_in(reader.piece)] = rows.values()
+        values[piece.first_id : piece.first_id + len(piece)] = rows.values()
 
-    reader.map(keep, chunks, job.workers)
+    map_rows(job, side, ids, keep)
     return read_rows(values, job.workers)
 
 
-def _reader(job: Job, distinct: Ints | None = None) -> Reader:
-    return Reader(Piece.of("vectors", job.shape[1], distinct), job.corpus)
+def map_rows(
+    job: Job, side: Reader, ids: Ints | None, work: Callable[[Piece, Rows], Result], start: int = 0
+) -> list[Result]:
+    """Work on the rows from `start`, or on those with these ids, a few at a time."""
+    room = int(job.budget / 3 / row_bytes(side.block, 0) / job.workers.threads)
+    chunks = spans(len(side.piece), max(1, min(_CHUNK_ROWS, room)), start)
+    return Reader(replace(side.piece, distinct=ids), side.block).map(work, chunks, job.workers)

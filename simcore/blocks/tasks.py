@@ -3,17 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from simcore.blocks.job import Route
 from simcore.blocks.reading import Piece, Reader
 from simcore.strategies import Search, Strategy, keys
 from simcore.strategies.base import Found
 from simcore.strategies.moments import Frame
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
-from simcore.vectors import Floats
+from simcore.vectors import Floats, Ints
 from simcore.workers import Workers
+
+Improve = Callable[..., None]
+"""Offers scores, in place, to the left rows' lists and, if they are given, to the right rows'."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,13 @@ class Task:
         readers = Reader(self.left, left_block), Reader(self.right, right_block)
         return self.function(self, *readers, Workers(threads), *self.arguments)
 
+    def placed(self, pairs: Found) -> Found:
+        """Pairs that were counted within the pieces, with the job's ids."""
+        lefts, rights, scores = pairs
+        lefts += self.left.first_id
+        rights += self.right.first_id
+        return lefts, rights, scores
+
     @contextmanager
     def search(self, left: Reader, right: Reader, workers: Workers) -> Iterator[Search]:
         """Of both pieces whole. If they are equal, it is symmetric."""
@@ -40,6 +51,15 @@ class Task:
             if left.piece != right.piece:
                 corpus = stack.enter_context(right.open(workers))
             yield Search(corpus, queries, workers, self.memory, job_frame=self.frame)
+
+
+class Visiting(NamedTuple):
+    """For each side, its rows' nearest cells; or the route to find them by, if none were kept."""
+
+    cells: int
+    symmetric: bool
+    left: Ints | Route
+    right: Ints | Route
 
 
 def scores_task(task: Task, left: Reader, right: Reader, workers: Workers) -> Floats:
@@ -53,10 +73,8 @@ def pairs_task(
     with task.search(left, right, workers) as search:
         if not search.pair_count:
             return (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)), 1.0
-        (lefts, rights, scores), choice = run_pairs(task.strategy, search, threshold)
-    lefts += task.left.first_id
-    rights += task.right.first_id
-    return (lefts, rights, scores), choice.estimated_recall
+        pairs, choice = run_pairs(task.strategy, search, threshold)
+    return task.placed(pairs), choice.estimated_recall
 
 
 def neighbors_task(
@@ -75,6 +93,33 @@ def neighbors_task(
                 found.append(keys.pack(ids + first_id, scores))
                 recalls.append(choice.estimated_recall)
     return found, lowest(recalls)
+
+
+def improve_here(
+    task: Task, left: Reader, right: Reader, workers: Workers, improve: Improve, *arguments: Any
+) -> tuple[list[keys.Keys], float]:
+    """The job's own lists are changed in place, so there is nothing new to return."""
+    improve(task, left, right, workers, *arguments)
+    return [], 1.0
+
+
+def improve_elsewhere(
+    task: Task,
+    left: Reader,
+    right: Reader,
+    workers: Workers,
+    improve: Improve,
+    how: Any,
+    k: int,
+    *last: keys.Keys,
+) -> tuple[list[keys.Keys], float]:
+    """A worker is sent only each list's last key, and returns the neighbors that might enter."""
+    # With the id blanked, what is new stands out.
+    sides = [np.repeat(side[:, None] | 0xFFFF_FFFF, k, axis=1) for side in last]
+    improve(task, left, right, workers, how, *sides)
+    for side in sides:
+        side[keys.ids_of(side) < 0] = keys.EMPTY
+    return sides, 1.0
 
 
 def lowest(recalls: list[float | None]) -> float | None:

@@ -1,10 +1,7 @@
-"""Finding the fastest way to a recall, from a sample of the job's own rows.
-
-`cells` finds a pair exactly when one of its rows visits the other's cell. So once a sample's true
-neighbors are known, the recall at every number of probes can be read off without running any.
-"""
+"""Finding the fastest way to a recall, for a search that is in memory."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,18 +10,12 @@ from simcore.strategies import found, keys
 from simcore.strategies.base import Choice, Found, Ranked, Search
 from simcore.strategies.cells import Cells
 from simcore.strategies.engine import exact, ranking, visiting
+from simcore.strategies.engine.estimating import Sample, sample_size, visits_pay, worth_trying
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.partition import Partition, usual_cell_count
-from simcore.strategies.engine.scanning import Scan, pair_ns
+from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.simd import Simd
 from simcore.vectors import Ints
-
-_WORTH_TUNING_NS = 1e8
-_SAMPLE_ROWS = 640
-_MOST_TRACED = 20_000
-# The target should be met nine times in ten, and missed by more than the tolerance almost never.
-_LIKELY_ERRORS, _STANDARD_ERRORS = 1.3, 3.5
-_TOLERANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -49,10 +40,8 @@ class _Prepared:
 
 def choose(search: Search, job: str, goal: float, recall: float) -> Choice:
     k = int(goal) if job == "top-k" else 0
-    each_ns = pair_ns(BYTES, -(-search.dim // 4))
     cells = usual_cell_count(min(search.shape[1], 4 * search.shape[0]))
-    small = search.pair_count * each_ns < _WORTH_TUNING_NS or search.shape[0] < 8 * _SAMPLE_ROWS
-    if small or cells < 16 or k > ranking.LONGEST_RANKED_LIST:
+    if not worth_trying(search.shape[0], search.pair_count, search.dim, k, cells):
         return Choice(Simd(), 1.0)
     scan = exact.cheapest_scan(search, None if k else goal, k)
     if scan.members.kind != BYTES:
@@ -60,101 +49,37 @@ def choose(search: Search, job: str, goal: float, recall: float) -> Choice:
             return Choice(Simd(), 1.0, _Prepared(scan))
         scan = Scan.of_bytes(search)
     sample = _true_neighbors(search, scan, k) if k else _true_pairs(search, scan, goal)
-    if not _could_show(sample, recall):
+    if not sample.could_show(recall):
         return Choice(Simd(), 1.0, _Prepared(scan))
 
     partition = Partition.train(scan, cells, seed=0)
-    most = min(max(1, cells // 5), 255)
-    estimates, errors = _recalls(sample, partition, most)
-    enough = estimates - _LIKELY_ERRORS * errors >= recall
-    enough &= estimates - _STANDARD_ERRORS * errors >= recall - _TOLERANCE
-    probes = int(np.argmax(enough)) + 1
-    # A pruned exact scan costs at least a third of a plain one; visits cost twice their share.
-    if not enough.any() or probes / cells * (1 + search.symmetric) * 2 > (0.6 if k else 0.2):
+    nearest = (partial(partition.nearest_cells, side) for side in (scan.visitors, scan.members))
+    reached = sample.fewest_probes(recall, cells, search.symmetric, *nearest)
+    if reached is None or not visits_pay(reached[0], cells, search.symmetric, k):
         return Choice(Simd(), 1.0, _Prepared(scan, partition))
-    prepared = _Prepared(scan, partition, probes)
-    return Choice(Cells(cells, probes), float(estimates[probes - 1]), prepared)
+    probes, estimate = reached
+    return Choice(Cells(cells, probes), estimate, _Prepared(scan, partition, probes))
 
 
-@dataclass(frozen=True)
-class _Sample:
-    """True pairs of some sampled rows."""
-
-    rows: Ints
-    owners: Ints
-    """For each pair, which of `rows` it belongs to."""
-    partners: Ints
-    weights: np.ndarray
-    """For each pair, how many entries of the answer it stands for."""
-    totals: np.ndarray
-    """For each row, all its entries, with those that cannot be missed."""
-
-
-def _sample_size(search: Search) -> int:
-    return min(max(_SAMPLE_ROWS, search.shape[0] // 1000), 4 * _SAMPLE_ROWS)
-
-
-def _true_neighbors(search: Search, scan: Scan, k: int) -> _Sample:
+def _true_neighbors(search: Search, scan: Scan, k: int) -> Sample:
     copies = np.ones(search.shape[1], np.int64) if search.copies is None else search.copies
+    size = sample_size(search.shape[0])
     rows: Ints
     if search.symmetric:
-        draws = np.random.default_rng(4).choice(copies.sum(), _sample_size(search), replace=False)
+        draws = np.random.default_rng(4).choice(copies.sum(), size, replace=False)
         rows = np.searchsorted(np.cumsum(copies), draws, side="right")
     else:
-        rows = search.query_rows.sample(_sample_size(search), seed=4)
+        rows = search.query_rows.sample(size, seed=4)
     partners = keys.ids_of(ranking.nearest_of(replace(scan, label=None), k, rows))
     own_copies = (copies[rows, None] - 1) if search.symmetric else 0
     before = own_copies + np.cumsum(copies[partners], axis=1) - copies[partners]
-    weights = np.clip(k - before, 0, copies[partners])
-    owners = np.repeat(np.arange(len(rows)), k)
-    return _Sample(rows, owners, partners.ravel(), weights.ravel(), np.full(len(rows), k))
+    return Sample.of_neighbors(rows, partners, np.clip(k - before, 0, copies[partners]), k)
 
 
-def _true_pairs(search: Search, scan: Scan, threshold: float) -> _Sample:
-    rows = search.query_rows.sample(2 * _sample_size(search), seed=4)
+def _true_pairs(search: Search, scan: Scan, threshold: float) -> Sample:
+    rows = search.query_rows.sample(2 * sample_size(search.shape[0]), seed=4)
     some = replace(scan, visitors=scan.visitors.select(rows), label=None)
     floors = Lists.fixed(np.full(len(rows), threshold, np.float32))
     parts = some.find(some.everything(), floors, threshold, found.PairCounter(search.memory))
     owners, partners, _ = found.in_order(found.join(parts))
-    if search.symmetric:
-        others = rows[owners] != partners
-        owners, partners = owners[others], partners[others]
-    # Of a row with very many pairs, a few stand for the rest.
-    totals = np.bincount(owners, minlength=len(rows))
-    chances = np.minimum(1, _MOST_TRACED / len(rows) / totals[owners])
-    kept = np.random.default_rng(4).random(len(owners)) < chances
-    owners, partners, weights = owners[kept], partners[kept], 1 / chances[kept]
-    return _Sample(rows, owners, partners, weights, np.bincount(owners, weights, len(rows)))
-
-
-def _unseen_misses(sample: _Sample) -> float:
-    """A sample with no miss is not proof of none, so the error allows for one typical pair more."""
-    return float(sample.weights.sum() / max(1, np.count_nonzero(sample.weights)) or 1)
-
-
-def _could_show(sample: _Sample, recall: float) -> bool:
-    allowed = (1 - recall + _TOLERANCE) * sample.totals.sum()
-    return allowed > 2 * _STANDARD_ERRORS * _unseen_misses(sample)
-
-
-def _recalls(sample: _Sample, partition: Partition, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The estimated recall and its standard error, at 1 to `most` probes."""
-    scan = partition.scan
-    rows_cells = partition.nearest_cells(scan.visitors, most, sample.rows)[sample.owners]
-    partner_cells = partition.nearest_cells(
-        scan.members, most if scan.same_rows else 1, sample.partners
-    )
-    meets = rows_cells == partner_cells[:, :1]
-    if scan.same_rows:
-        meets |= partner_cells == rows_cells[:, :1]
-    first_met = np.where(meets.any(axis=1), meets.argmax(axis=1), most)
-    met = np.bincount(
-        sample.owners * (most + 1) + first_met, sample.weights, len(sample.rows) * (most + 1)
-    )
-    met = met.reshape(len(sample.rows), most + 1)
-    missed = met.sum(axis=1, keepdims=True) - np.cumsum(met, axis=1)[:, :most]
-    total = sample.totals.sum()
-    share = missed.sum(axis=0) / total
-    # Rows, not pairs, are the independent draws.
-    spread = ((missed - share * sample.totals[:, None]) ** 2).sum(axis=0)
-    return 1 - share, np.sqrt(spread + _unseen_misses(sample) ** 2) / total
+    return Sample.of_pairs(rows, owners, partners, search.symmetric)

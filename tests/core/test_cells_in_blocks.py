@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+import simcore
+from simcore.blocks import assigning
+from simcore.blocks.cluster import executor
+from simcore.blocks.job import Job
+from simcore.corpus.synthetic import synthetic
+
+
+@pytest.fixture(autouse=True)
+def _any_limit_means_blocks(monkeypatch):
+    monkeypatch.setattr(Job, "runs_whole", lambda job, k=0: not (job.memory or job.executor))
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    rows = synthetic(40_000, 128)
+    rows[::20] = rows[1::20]
+    rows[77] = 0
+    return rows
+
+
+@pytest.fixture(scope="module")
+def client():
+    with executor(None, workers=2, threads=2) as client:
+        yield client
+
+
+@pytest.fixture(params=["capped", "cluster"])
+def blocks(request):
+    if request.param == "cluster":
+        return {"executor": request.getfixturevalue("client")}
+    return {"memory": "32MB"}
+
+
+def check_neighbors(answer, vectors, queries=None):
+    """Distinct real ids, in order, with their true scores."""
+    unit, asked = (
+        rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
+        for rows in (vectors, vectors if queries is None else queries)
+    )
+    assert answer.ids.min() >= 0 and (np.diff(np.sort(answer.ids)) > 0).all()
+    assert queries is not None or (answer.ids != np.arange(len(vectors))[:, None]).all()
+    assert (np.diff(answer.scores) <= 0).all()
+    true = np.einsum("id,ikd->ik", asked[::7], unit[answer.ids[::7]])
+    assert np.allclose(answer.scores[::7], true, atol=1e-5)
+
+
+@pytest.mark.parametrize("with_queries", [False, True])
+def test_a_recall_is_met_by_cells_as_estimated(vectors, blocks, with_queries):
+    queries = vectors[::2] + 0.01 if with_queries else None
+    exact = simcore.top_k(vectors, queries=queries)
+    answer = simcore.top_k(vectors, queries=queries, recall=0.9, **blocks)
+    recall = np.mean(answer.scores >= exact.scores[:, -1:] - 1e-5)
+    assert answer.spec.startswith("cells")
+    assert 0.895 <= recall < 1 and abs(recall - answer.estimated_recall) < 0.02
+    check_neighbors(answer, vectors, queries)
+
+
+def test_pairs_meet_a_recall(vectors, blocks):
+    exact, answer = simcore.pairs(vectors, 0.8), simcore.pairs(vectors, 0.8, recall=0.9, **blocks)
+    codes, true_codes = (found.left << 32 | found.right for found in (answer, exact))
+    assert answer.spec.startswith("cells")
+    assert (np.diff(codes) > 0).all() and np.isin(codes, true_codes).all()
+    assert len(codes) >= 0.895 * len(true_codes)
+
+
+def test_a_recall_that_cells_cannot_repay_is_met_exactly():
+    noise = np.random.default_rng(0).standard_normal((30_000, 128), np.float32)
+    answer = simcore.top_k(noise, recall=0.95, memory="20MB")
+    assert (answer.spec, answer.estimated_recall) == ("simd", 1)
+    assert np.array_equal(answer.ids, simcore.top_k(noise).ids)
+
+
+def test_visiting_every_cell_is_exact(vectors, blocks):
+    rows, blocks = vectors[:5000], blocks | {"memory": "4MB"}
+    options = {"strategy": "cells:cells=8,probes=8", **blocks}
+    assert np.array_equal(simcore.top_k(rows, **options).ids, simcore.top_k(rows).ids)
+    assert np.array_equal(simcore.pairs(rows, 0.7, **options).right, simcore.pairs(rows, 0.7).right)
+
+
+@pytest.mark.parametrize("k", [20, 700])
+def test_rows_that_meet_too_few_are_finished(vectors, k):
+    rows = vectors[:1500]
+    options = {"strategy": "cells:cells=300,probes=1", "memory": 1_500_000 + 30_000 * k}
+    batches = list(simcore.iter_top_k(rows, k, **options))
+    assert len(batches) > 1
+    ids, scores = (
+        np.concatenate([getattr(b, name) for b in batches]) for name in ("ids", "scores")
+    )
+    check_neighbors(simcore.Neighbors(ids, scores, (1500, 1500), "cells", None), rows)
+
+
+def test_resuming_and_not_keeping_the_nearest_cells_change_little(vectors, monkeypatch):
+    rows, options = vectors[2:12_000:4], {"strategy": "cells:cells=30,probes=3", "memory": "2MB"}
+
+    def ids(start):
+        return np.concatenate([b.ids for b in simcore.iter_top_k(rows, start=start, **options)])
+
+    kept = ids(0)
+    assert np.mean(ids(1000) == kept[1000:]) > 0.99
+    monkeypatch.setattr(assigning, "nearest_bytes", lambda job: 0)
+    assert np.array_equal(ids(0), kept)
