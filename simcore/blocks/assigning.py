@@ -13,6 +13,9 @@ from simcore.blocks.tasks import Task, Visiting
 from simcore.strategies import keys
 from simcore.vectors import Ints
 
+_SPARE_SHARE = 0.15
+"""Of the memory, what a strategy may spend on a short cut, such as holding a block's scores."""
+
 
 def nearest_bytes(job: Job) -> int:
     """What keeping every row's nearest cells takes; 0 if each task must find them afresh."""
@@ -23,6 +26,7 @@ def nearest_bytes(job: Job) -> int:
 class Assigner:
     def __init__(self, job: Job, pool: LocalPool, cut: Cut, blocks: list[Piece]) -> None:
         self.job, self.room = job, cut.room
+        self.spare = int(_SPARE_SHARE * pool.budget)
         self.frame = job.route.frame if job.route else survey.find_frame(job, cut.block_rows)
         self._nearest: dict[tuple[str, range], tuple[Piece, Ints]] = {}
         if nearest_bytes(job):
@@ -47,7 +51,8 @@ class Assigner:
 
             improve = streaming.improve_lists, self.room
         else:
-            return self._task(tasks.neighbors_task, left, right, k, len(known) > 1)
+            task = self._task(tasks.neighbors_task, left, right, k, len(known) > 1)
+            return replace(task, memory=self.spare)
         if self.job.executor is None:
             return self._task(tasks.improve_here, left, right, *improve, *known)
         last = [lists[:, -1].copy() for lists in known]

@@ -4,9 +4,10 @@ If every row's list fits in memory, the schedule is mutual: each pair of rows is
 credited to both. Otherwise each block is compared with the whole corpus.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -73,23 +74,15 @@ class _Schedule:
         asked = len(self.asked)
         total = asked * (len(self.corpus) - self.mutual * asked / 2)
         with progress_bar(self.job.label, int(total)) as advance:
-
-            def merge(results: Iterable[tuple[Task, tuple[list[keys.Keys], float | None]]]) -> None:
-                for task, (sides, recall) in results:
-                    for piece, new in zip((task.left, task.right), sides, strict=False):
-                        self._known(piece)[:] = keys.best(self.k, self._known(piece), new)
-                    self.recall = lowest([self.recall, recall])
-                    halved = self.mutual and task.left == task.right
-                    advance(len(task.left) * len(task.right) / (1 + halved))
-
             if self.mutual:
                 # Blocks meet themselves first, so that every row has a floor before the rest.
-                merge(self.pool.results(self._task(left, left) for left in self.lefts if left))
+                own = (self._task(left, left) for left in self.lefts if left)
+                self._merge(self.pool.results(own), advance)
             results = self.pool.results(
                 self._task(left, right) for left in self.lefts for right in self._partners(left)
             )
             for left in self.lefts:
-                merge(islice(results, sum(1 for _ in self._partners(left))))
+                self._merge(islice(results, sum(1 for _ in self._partners(left))), advance)
                 yield left
 
     def take(self, block: Piece) -> Ranked:
@@ -108,6 +101,14 @@ class _Schedule:
     def answer(self, ids: Ints, scores: np.ndarray, start: int) -> Neighbors:
         spec = self.job.block_strategy.spec
         return Neighbors(ids, scores, self.job.shape, spec, self.recall, start)
+
+    def _merge(self, results: Iterable[tuple[Task, Any]], advance: Callable[[float], None]) -> None:
+        for task, (sides, recall) in results:
+            for piece in (task.left, task.right)[: len(sides)]:
+                _keep_best(self._known(piece), sides.pop(0))
+            self.recall = lowest([self.recall, recall])
+            halved = self.mutual and task.left == task.right
+            advance(len(task.left) * len(task.right) / (1 + halved))
 
     def _known(self, piece: Piece) -> keys.Keys:
         owner = self.asked if self.mutual else piece
@@ -136,3 +137,8 @@ class _Schedule:
         both = self.mutual and right.rows.start > left.rows.start
         known = [self._known(piece) for piece in (left, right)[: 1 + both]]
         return self.assigner.neighbors(left, right, known)
+
+
+def _keep_best(known: keys.Keys, new: keys.Keys) -> None:
+    for chunk in keys.chunks(known):
+        known[chunk] = keys.best(known.shape[1], known[chunk], new[chunk])

@@ -90,7 +90,9 @@ def neighbors_task(
         for way, first_id in ways:
             if count := min(k, way.shape[1] - way.symmetric):
                 (ids, scores), choice = run_top_k(task.strategy, way, count)
-                found.append(keys.pack(ids + first_id, scores))
+                found.append(np.require(ids, np.int64, "W"))
+                for chunk in keys.chunks(ids):
+                    found[-1][chunk] = keys.pack(ids[chunk] + first_id, scores[chunk])
                 recalls.append(choice.estimated_recall)
     return found, lowest(recalls)
 

@@ -36,8 +36,13 @@ def unpack(keys: Keys, workers: Workers | None = None) -> Ranked:
     def split(chunk: slice) -> None:
         ids[chunk], scores[chunk] = ids_of(keys[chunk]), scores_of(keys[chunk])
 
-    (workers or Workers()).map(split, spans(len(keys), 1 + (1 << 17) // keys.shape[1]))
+    (workers or Workers()).map(split, chunks(keys))
     return ids, scores
+
+
+def chunks(lists: Ints) -> list[slice]:
+    """Spans of rows that are short enough for temporary arrays to stay small."""
+    return spans(len(lists), 1 + (1 << 17) // lists.shape[1])
 
 
 def empty(rows: int, k: int) -> Keys:

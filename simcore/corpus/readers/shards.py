@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from simcore.blocks.reading import release
 from simcore.workers import spans
 
-BLOCK_VALUES = 1 << 20
+BLOCK_VALUES = 1 << 18
 # More than one, because threads ask for their slices slightly out of order.
 CURSORS = 3
 
