@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from simcore import memory
 from simcore.blocks.headroom import load_libraries, most_that_libraries_take
-from simcore.blocks.reading import Piece, Reader, mapped_root
+from simcore.blocks.mapping import mapped_root
+from simcore.blocks.reading import Piece, Reader
 from simcore.strategies import Search, Strategy
 from simcore.strategies.auto import Auto, fastest_exact
 from simcore.strategies.moments import Frame

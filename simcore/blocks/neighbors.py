@@ -1,11 +1,10 @@
 """Neighbors, a block of left rows at a time.
 
-If every row's list fits in memory, the schedule is mutual: each pair of rows is compared once and
-credited to both. Otherwise each block is compared with the whole corpus.
+If there is room for every row's list, the schedule is mutual: each pair of rows is compared once
+and credited to both. Otherwise each block is compared with the whole corpus.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -16,36 +15,30 @@ from simcore.blocks import survey
 from simcore.blocks.assigning import Assigner, nearest_bytes
 from simcore.blocks.cutting import Cut
 from simcore.blocks.job import Job
+from simcore.blocks.mapping import mapped_root, release
 from simcore.blocks.pools import pool_for
 from simcore.blocks.reading import Piece
+from simcore.blocks.spilling import room_for_lists
 from simcore.blocks.tasks import Task, lowest
 from simcore.strategies import keys
 from simcore.strategies.base import Ranked
 from simcore.vectors import Ints
 from simcore.workers import progress_bar
 
-_LISTS_SHARE = 0.6
-_ANSWER_SHARE = 0.8
-
 
 def neighbor_batches(job: Job, k: int, start: int) -> Iterator[Neighbors]:
-    mutual = job.symmetric and 8 * k * (job.shape[0] - start) <= _LISTS_SHARE * job.budget
-    schedule = _Schedule(job, k, start, mutual)
+    schedule = _Schedule(job, k, start)
     for block in schedule.finished_blocks():
         yield schedule.answer(*schedule.take(block), block.rows.start)
 
 
 def all_neighbors(job: Job, k: int) -> Neighbors:
     shape = job.shape[0], k
-    size = 12 * k * job.shape[0]
-    finished: Iterable[Piece]
-    if job.symmetric and size + 8 * k * job.shape[0] <= _ANSWER_SHARE * job.budget:
-        # The answer can then wait for the memory that the blocks had.
-        schedule = _Schedule(job, k, 0, mutual=True)
-        finished = list(schedule.finished_blocks())
-    else:
-        schedule = _Schedule(replace(job, memory=job.budget - size), k, 0, mutual=False)
-        finished = schedule.finished_blocks()
+    schedule = _Schedule(job, k, 0, answer_bytes=12 * k * job.shape[0])
+    finished: Iterable[Piece] = schedule.finished_blocks()
+    if schedule.mutual:
+        # The lists are all kept, so the answer can wait for the memory that the blocks had.
+        finished = list(finished)
     ids, scores = np.empty(shape, np.int64), np.empty(shape, np.float32)
     for block in finished:
         ids[block.span], scores[block.span] = schedule.take(block)
@@ -53,20 +46,24 @@ def all_neighbors(job: Job, k: int) -> Neighbors:
 
 
 class _Schedule:
-    def __init__(self, job: Job, k: int, start: int, mutual: bool) -> None:
-        self.job, self.k, self.mutual, self.pool = job, k, mutual, pool_for(job)
-        self.copies = survey.find_copies(job, start) if mutual else None
+    def __init__(self, job: Job, k: int, start: int, answer_bytes: int = 0) -> None:
+        self.job, self.k, self.pool = job, k, pool_for(job)
+        count, room = job.shape[0], job.budget - answer_bytes
+        shared = room_for_lists(max(0, count - start), k, room) if job.symmetric else None
+        self.mutual = shared is not None
+        self.copies = survey.find_copies(job, start) if self.mutual else None
         queries, self.corpus = job.sides(self.copies.distinct if self.copies else None)
-        self.asked = queries.part(slice(start, job.shape[0]))
-        kept = 8 * k * len(self.asked) * mutual + survey.copies_bytes(self.copies)
-        kept += nearest_bytes(job)
+        self.asked = queries.part(slice(start, count))
+        self.lists = {} if shared is None else {self.asked: shared[: len(self.asked)]}
+
+        kept = survey.copies_bytes(self.copies) + nearest_bytes(job)
+        kept += answer_bytes if shared is None else shared.nbytes * (mapped_root(shared) is None)
         budget = self.pool.budget - kept * (job.executor is None)
         self.cut = Cut.of(job, k, budget, self.pool.width)
         self.lefts = self.cut.blocks(self.asked)
         unasked = self.corpus.part(slice(0, start)) if job.symmetric else self.corpus
         self.rights = self.cut.blocks(unasked) + self.lefts * job.symmetric
         self.assigner = Assigner(job, self.pool, self.cut, self.lefts + self.rights)
-        self.lists: dict[Piece, keys.Keys] = {}
         self.recall = job.expected_recall
 
     def finished_blocks(self) -> Iterator[Piece]:
@@ -87,6 +84,8 @@ class _Schedule:
 
     def take(self, block: Piece) -> Ranked:
         """The neighbors of a finished block."""
+        if self.mutual:
+            release(self._known(self.asked))
         if self.copies is None:
             lists = self._known(block) if self.mutual else self.lists.pop(block)
             return keys.unpack(lists, self.job.workers)
@@ -106,6 +105,7 @@ class _Schedule:
         for task, (sides, recall) in results:
             for piece in (task.left, task.right)[: len(sides)]:
                 _keep_best(self._known(piece), sides.pop(0))
+            release(self._known(self.asked if self.mutual else task.left))
             self.recall = lowest([self.recall, recall])
             halved = self.mutual and task.left == task.right
             advance(len(task.left) * len(task.right) / (1 + halved))

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from simcore.blocks.job import Job
-from simcore.blocks.reading import Piece, release
+from simcore.blocks.mapping import release
+from simcore.blocks.reading import Piece
 from simcore.blocks.sharing import MemoryFiles, SharedRows, shared_file
 from simcore.blocks.tasks import Task
 

@@ -1,6 +1,5 @@
 """Reading part of a job's input, and letting go of it again."""
 
-import mmap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,15 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
+from simcore.blocks.mapping import release
 from simcore.vectors import Ints, Rows, read_rows
 from simcore.workers import Workers
 
 Result = TypeVar("Result")
-
-# Touching a page of a file maps its neighbors too, up to a huge page of them.
-_MAPPED_TOGETHER = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -109,23 +105,3 @@ class Reader:
             yield rows if piece.distinct is None else rows.select(piece.distinct - piece.rows.start)
         finally:
             release(vectors)
-
-
-def mapped_root(vectors: Any) -> Any:
-    """The array on a read-only file mapping that these vectors are a view of, if any."""
-    while isinstance(vectors, np.ndarray):
-        if isinstance(vectors.base, mmap.mmap):
-            return vectors if memoryview(vectors.base).readonly else None
-        vectors = vectors.base
-    return None
-
-
-def release(vectors: np.ndarray) -> None:
-    """Let go of any pages of a mapped file that these rows lie in, so that they do not pile up."""
-    root = mapped_root(vectors)
-    if root is None or not vectors.size or not hasattr(root.base, "madvise"):
-        return
-    origin = np.frombuffer(root.base, np.uint8).ctypes.data
-    low, high = (bound - origin for bound in byte_bounds(vectors))
-    low -= low % _MAPPED_TOGETHER
-    root.base.madvise(mmap.MADV_DONTNEED, low, high - low + -high % _MAPPED_TOGETHER)

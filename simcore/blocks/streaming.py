@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from simcore.blas import blas_threads
+from simcore.blocks.mapping import release
 from simcore.blocks.reading import Piece, Reader, Result
 from simcore.blocks.tasks import Task
 from simcore.strategies import found, keys
@@ -40,6 +41,7 @@ def improve_lists(
         others = Lists.ranked(len(piece), k, theirs)
         scan.run(scan.everything(), lists, others)
         theirs[:] = others.keys
+        release(theirs)
 
     right_floors = keys.scores_of(known[1][:_OPENING_ROWS, -1]) if mutual else None
     _stream(task, left, right, workers, room, lists.floors, right_floors, meet)

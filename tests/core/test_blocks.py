@@ -1,13 +1,16 @@
+import errno
+import os
 import subprocess
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
 
 import simcore
-from simcore.blocks import pools, survey
+from simcore.blocks import pools, spilling, survey
 from simcore.blocks.cluster import executor
 from simcore.blocks.pools import ClusterPool
 from simcore.corpus.synthetic import synthetic
@@ -99,7 +102,10 @@ class Sliced:
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_any_cut_of_awkward_rows_gives_the_same_answers(seed):
+def test_any_cut_of_awkward_rows_gives_the_same_answers(seed, monkeypatch):
+    if seed % 5 == 1:
+        monkeypatch.setattr(spilling, "_on_disk", lambda *_: None)
+        monkeypatch.setattr(spilling, "_LARGEST_SHARE", 0)
     rng = np.random.default_rng(seed)
     count, dim = rng.integers(600, 2500), rng.choice([3, 24, 70])
     rows = synthetic(count, dim)[rng.integers(rng.choice([1, 3, 40, count]), size=count)]
@@ -118,6 +124,33 @@ def test_any_cut_of_awkward_rows_gives_the_same_answers(seed):
     found = joined(simcore.iter_pairs(source, 0.95, **common, **cut), *PAIRS)
     for column, name in zip(found, PAIRS, strict=True):
         assert np.array_equal(column, getattr(pairs, name)[pairs.left >= start])
+
+
+@pytest.mark.parametrize("disk", ["free", "full"])
+def test_lists_that_do_not_fit_go_to_disk_if_they_can(vectors, monkeypatch, disk):
+    asked = []
+
+    def reserve(descriptor, offset, size):
+        asked.append(size)
+        if disk == "full":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        os.ftruncate(descriptor, size)
+
+    monkeypatch.setattr(spilling, "_has_room", lambda *_: True)
+    monkeypatch.setattr(os, "posix_fallocate", reserve, raising=False)
+    batches = joined(simcore.iter_top_k(vectors, 60, memory="3MB"), *NEIGHBORS)
+    assert asked[0] == 8 * 60 * len(vectors)
+    assert same(batches, simcore.top_k(vectors, 60), *NEIGHBORS)
+
+
+def test_lists_never_go_to_a_folder_that_is_in_memory(tmp_path, monkeypatch):
+    def mounted(kind):
+        mounts = [("/", "ext4"), (str(tmp_path.resolve()), kind)]
+        parts = [SimpleNamespace(mountpoint=path, fstype=fstype) for path, fstype in mounts]
+        monkeypatch.setattr(psutil, "disk_partitions", lambda all: parts)
+        return spilling._has_room(tmp_path, 1000)
+
+    assert mounted("xfs") and not mounted("tmpfs")
 
 
 def test_pruned_streams_give_the_same_answers(vectors, mapped, monkeypatch):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks.reading import release
+from simcore.blocks.mapping import release
 from simcore.workers import spans
 
 BLOCK_VALUES = 1 << 18
