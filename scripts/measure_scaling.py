@@ -1,8 +1,10 @@
-"""Compares jobs in blocks with the same jobs in one piece.
+"""Compares jobs in blocks with the same jobs in one piece. Linux only.
 
-python scripts/measure_scaling.py capped FILE.npy 150MB   # `ulimit -d` that far above the libraries
-python scripts/measure_scaling.py cluster FILE.npy        # two one-thread workers, as `--workers 2`
-python scripts/measure_scaling.py cluster FILE.npy stock  # the same with Dask's own settings
+capped FILE.npy 150MB    under `ulimit -d` that far above the loaded libraries
+command FILE.npy 512MB   the whole `simcore` command under that `ulimit -d`
+cluster FILE.npy         two one-thread workers, as `--workers 2` starts them
+cluster FILE.npy stock   the same with Dask's own settings
+model FILE.npy ROWS...   the cost model beside top-10 on that many rows, in a third of their size
 """
 
 import hashlib
@@ -10,78 +12,149 @@ import itertools
 import multiprocessing
 import resource
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import psutil
-from distributed import Client
 
 import simcore
 from simcore.blocks.cluster import executor
 from simcore.blocks.headroom import load_libraries
+from simcore.blocks.reading import Reader
 from simcore.memory import parse_size
 from simcore.strategies.simd import Simd
 from simcore.workers import default_threads
 
 JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}
-CLUSTERS = {
-    "own": lambda: executor(None, workers=2, threads=2),
-    "stock": lambda: Client(n_workers=2, threads_per_worker=1, dashboard_address=None),
-}
+CASES = [("top_k", {}), ("pairs", {}), ("top_k", {"recall": 0.95})]
+FILE_COLUMNS = {"ids": "neighbor", "scores": "score"}
+ROUNDS = 7
+# The constants of docs/scaling.md, in nanoseconds.
+PAIR_NS, READ_NS = 0.45, 1000
+
+
+def digest(columns):
+    return hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
 
 
 def run(job, vectors, **options):
     start = time.perf_counter()
     answer = getattr(simcore, job)(vectors, **options)
-    seconds, digest = time.perf_counter() - start, hashlib.sha256()
-    for column in JOBS[job]:
-        digest.update(getattr(answer, column))
-    return seconds, digest.hexdigest()
+    return time.perf_counter() - start, answer
 
 
-def run_in_this_process(job, path, cap):
-    vectors = np.load(path, mmap_mode="r" if cap else None)
+def answer_digest(job, answer):
+    return digest(getattr(answer, column) for column in JOBS[job])
+
+
+def alone(function, *arguments, **options):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments, **options).result()
+
+
+def measure(job, path, cap=None, rows=None, **options):
+    """Seconds, the answer's digest, and the growth in resident memory."""
+    vectors = np.load(path, mmap_mode="r" if cap or "memory" in options else None)[:rows]
     load_libraries(Simd(), job.replace("_", "-"), default_threads())
-    run(job, vectors[:4096])
+    run(job, vectors[:4096], strategy="cells")
     before = psutil.Process().memory_info()
+    Path("/proc/self/clear_refs").write_text("5")  # starts the peak afresh
     if cap:
-        limit = before.data + cap
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-    seconds, digest = run(job, vectors)
-    return seconds, digest, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before.rss
+        resource.setrlimit(resource.RLIMIT_DATA, (before.data + cap, resource.RLIM_INFINITY))
+    seconds, answer = run(job, vectors, **options)
+    resource.setrlimit(resource.RLIMIT_DATA, (resource.RLIM_INFINITY,) * 2)
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    return seconds, answer_digest(job, answer), peak - before.rss
 
 
 def capped(path, cap):
-    for job in JOBS:
-        results = []
-        for limit in None, parse_size(cap):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                results.append(pool.submit(run_in_this_process, job, path, limit).result())
-        (whole, expected, _), (blocks, digest, peak) = results
+    for job, options in CASES:
+        rounds = [
+            [alone(measure, job, path, limit, **options) for limit in (None, parse_size(cap))]
+            for _ in range(3)
+        ]
+        whole, blocks = (statistics.median(r[side][0] for r in rounds) for side in (0, 1))
         print(
-            f"{job}: {whole:.1f} s whole, {blocks:.1f} s capped ({blocks / whole:.2f}×), "
-            f"resident memory up {peak / 1e6:.0f} MB, same answer: {digest == expected}",
+            f"{job} {options}: {whole:.2f} s whole, {blocks:.2f} s capped ({blocks / whole:.2f}×), "
+            f"resident memory up {max(r[1][2] for r in rounds) / 1e6:.0f} MB, "
+            f"same answer: {all(r[0][1] == r[1][1] for r in rounds)}",
             flush=True,
         )
 
 
-def cluster(path, kind="own"):
+def command(path, cap):
+    import pyarrow.parquet as pq
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (parse_size(cap),) * 2)
+
+    for job, columns in JOBS.items():
+        whole, expected, _ = alone(measure, job, path)
+        with tempfile.TemporaryDirectory() as folder:
+            out, start = Path(folder, "answer.parquet"), time.perf_counter()
+            words = [sys.executable, "-m", "simcore", job.replace("_", "-"), path, "-o", out]
+            subprocess.run(words, check=True, preexec_fn=limit)
+            seconds, table = time.perf_counter() - start, pq.read_table(out)
+        found = digest(table[FILE_COLUMNS.get(name, name)].to_numpy() for name in columns)
+        print(
+            f"{job}: {whole:.1f} s as one call in memory, {seconds:.1f} s as a capped command "
+            f"({seconds / whole:.2f}×), same answer: {found == expected}",
+            flush=True,
+        )
+
+
+def cluster(path, settings="own"):
+    from distributed import Client
+
     forms = {"in memory": np.load(path), "mapped": np.load(path, mmap_mode="r")}
-    with CLUSTERS[kind]() as client:
-        for (form, vectors), job in itertools.product(forms.items(), JOBS):
+    stock = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with Client(**stock) if settings == "stock" else executor(None, 2, 2) as client:
+        for (form, vectors), (job, options) in itertools.product(forms.items(), CASES):
             rounds = [
-                (run(job, vectors, threads=2), run(job, vectors, executor=client)) for _ in range(8)
+                [
+                    run(job, vectors, **options, **on)
+                    for on in ({"threads": 2}, {"executor": client})
+                ]
+                for _ in range(1 + ROUNDS)
             ][1:]
-            alone, spread = (statistics.median(r[side][0] for r in rounds) for side in (0, 1))
-            same = all(here[1] == there[1] for here, there in rounds)
+            here, spread = (statistics.median(r[side][0] for r in rounds) for side in (0, 1))
+            digests = {answer_digest(job, answer) for pair in rounds for _, answer in pair}
             print(
-                f"{job}, {form}: {alone:.2f} s on two threads, {spread:.2f} s on two workers "
-                f"({spread / alone:.2f}×), same answer: {same}",
+                f"{job} {options}, {form}: {here:.2f} s on two threads, {spread:.2f} s on two "
+                f"workers ({spread / here:.2f}×), same answer: {len(digests) == 1}",
                 flush=True,
             )
 
 
+def measure_reads(path, rows, memory):
+    reads, fetch = [], Reader._fetch
+    Reader._fetch = lambda reader: reads.append(len(reader.piece.rows)) or fetch(reader)
+    return *measure("top_k", path, rows=rows, memory=memory), sum(reads)
+
+
+def model(path, *sizes):
+    dim, k = np.load(path, mmap_mode="r").shape[1], 10
+    for n in map(int, sizes):
+        memory, lists = 4 * n * dim // 3, 8 * k * n
+        row = 5.5 * dim + 192 + 36 * k
+        block = min(200_000, 0.85 * (memory - lists) / row)
+        reads = n * ((n / block + 1) / 2 + 2)
+        expected = (n * n / 2 * PAIR_NS + reads * READ_NS) / default_threads() / 1e9
+        seconds, _, grown, read = alone(measure_reads, path, n, memory)
+        print(
+            f"{n:,} rows in {memory / 1e6:,.0f} MB, model / measured: "
+            f"{expected:.1f} / {seconds:.1f} s, "
+            f"{reads * 4 * dim / 1e9:.2f} / {read * 4 * dim / 1e9:.2f} GB read, "
+            f"{(lists + block * row) / 1e6:.0f} / {grown / 1e6:.0f} MB",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
-    {"capped": capped, "cluster": cluster}[sys.argv[1]](*sys.argv[2:])
+    modes = {"capped": capped, "command": command, "cluster": cluster, "model": model}
+    modes[sys.argv[1]](*sys.argv[2:])

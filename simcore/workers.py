@@ -23,6 +23,18 @@ def spans(stop: int, size: int, start: int = 0) -> list[slice]:
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
+def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+    """A function that gives each thread its own working memory, made on first use."""
+    own = threading.local()
+
+    def get() -> Result:
+        if not hasattr(own, "memory"):
+            own.memory = make()
+        return own.memory
+
+    return get
+
+
 @dataclass(frozen=True)
 class Workers:
     threads: int = 1

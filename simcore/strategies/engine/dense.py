@@ -1,7 +1,5 @@
 """Jobs that need most of the matrix, so that no screen would help."""
 
-import threading
-
 import numpy as np
 
 from simcore import memory
@@ -13,7 +11,7 @@ from simcore.strategies import keys
 from simcore.strategies.base import Ranked, Search
 from simcore.strategies.engine.encoding import as_floats
 from simcore.vectors import Floats, Ints
-from simcore.workers import Workers, spans
+from simcore.workers import Workers, per_thread, spans
 
 _TASK_PRODUCTS = 2_000_000_000
 _STRIP_SCORES = 1 << 21
@@ -35,12 +33,10 @@ def matrix(search: Search, out: Floats) -> None:
             columns.stop if search.symmetric else search.shape[0], -(-height // ROWS) * ROWS
         )
     ]
-    own = threading.local()
+    stage = per_thread(lambda: new_stage(FLOATS, search.dim))
 
     def fill(group: Ints) -> None:
-        if not hasattr(own, "stage"):
-            own.stage = new_stage(FLOATS, search.dim)
-        fill_matrix(queries, corpus, group, search.symmetric, own.stage, out)
+        fill_matrix(queries, corpus, group, search.symmetric, stage(), out)
 
     search.workers.map(fill, groups[::-1], "Comparing")
 

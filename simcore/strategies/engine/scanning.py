@@ -1,6 +1,5 @@
 """Running the scan kernel on the job's threads."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +17,7 @@ from simcore.strategies.engine.encoding import Encoded, as_bytes, as_floats
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings, one_group
 from simcore.vectors import Ints
-from simcore.workers import Workers, spans
+from simcore.workers import Workers, per_thread, spans
 
 _OUTPUT_PAIRS = 1 << 18
 _LONGEST_TASK_NS = 1.5e7
@@ -139,21 +138,18 @@ class Scan:
             same_rows=self.same_rows,
             ascending=meetings.ascending,
         )
-        own = threading.local()
+        sizes = kernel.QUEUE_SIZE, _OUTPUT_PAIRS if counter else 0
+        buffers = per_thread(lambda: (new_stage(kind, width), *map(kernel.new_buffer, sizes)))
 
         def run_task(groups: Ints) -> list[Found]:
-            if not hasattr(own, "stage"):
-                own.stage, own.queue = new_stage(kind, width), kernel.new_buffer(kernel.QUEUE_SIZE)
-                own.output = kernel.new_buffer(_OUTPUT_PAIRS if counter else 0)
+            stage, queue, output = buffers()
             parts = []
             while len(groups):
-                done, emitted = kernel.scan(
-                    visitors, members, plan, groups, own.stage, own.queue, own.output
-                )
+                done, emitted = kernel.scan(visitors, members, plan, groups, stage, queue, output)
                 groups = groups[done:]
                 if emitted and counter:
                     counter.add(emitted)
-                    left, right, scores = (column[:emitted].copy() for column in own.output)
+                    left, right, scores = (column[:emitted].copy() for column in output)
                     parts.append((left, right, scores))
             return parts
 
