@@ -1,9 +1,9 @@
 """The three jobs: `matrix`, `top_k` and `pairs`."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from simcore.blocks.job import Job
 from simcore.blocks.matrix import fill_matrix
 from simcore.blocks.neighbors import all_neighbors, neighbor_batches
 from simcore.blocks.pairs import BATCH_PAIRS, pair_batches
+from simcore.blocks.survey import naming_the_first_fault
 from simcore.blocks.tasks import lowest
 from simcore.strategies import Strategy, found, parse
 from simcore.strategies.auto import Auto
@@ -21,6 +22,8 @@ from simcore.strategies.cells import Cells
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
 from simcore.vectors import Floats, as_rows, is_native
 from simcore.workers import Workers, default_threads
+
+Batch = TypeVar("Batch", Neighbors, Pairs)
 
 
 def matrix(
@@ -102,7 +105,8 @@ def top_k(
     limits.require(size, job.memory, f"an answer of {what}", "lower k, or use simcore.iter_top_k")
     if k == 0 or job.shape[0] == 0 or job.runs_whole(k):
         return _whole_top_k(job, k)
-    return all_neighbors(_in_blocks(job, k), k)
+    with naming_the_first_fault(job):
+        return all_neighbors(_routed(job, k), k)
 
 
 def pairs(
@@ -126,7 +130,7 @@ def pairs(
     if 0 in job.shape or job.runs_whole():
         return _whole_pairs(job, threshold)
     counter, batches = found.PairCounter(job.budget), []
-    for batch in pair_batches(_in_blocks(job, threshold), threshold, 0):
+    for batch in _batches(pair_batches, job, threshold, 0):
         counter.add(len(batch))
         batches.append(batch)
     columns = found.join([(batch.left, batch.right, batch.scores) for batch in batches])
@@ -140,8 +144,7 @@ def iter_top_k(vectors: Any, k: int = 10, *, start: int = 0, **options: Any) -> 
     k = _clamped(k, job)
     if k == 0 or job.shape[0] == 0 or (start == 0 and job.runs_whole(k) and _is_short(job)):
         return iter([_whole_top_k(job, k)] if start == 0 else [])
-    start = _whole_number("start", start, 0)
-    return neighbor_batches(_in_blocks(job, k), k, start)
+    return _batches(neighbor_batches, job, k, _whole_number("start", start, 0))
 
 
 def iter_pairs(
@@ -161,11 +164,17 @@ def iter_pairs(
             return iter([_whole_pairs(replace(job, memory=min(room, job.budget // 2)), threshold)])
         except found.TooManyPairs:
             pass
-    start = _whole_number("start", start, 0)
-    return pair_batches(_in_blocks(job, threshold), threshold, start)
+    return _batches(pair_batches, job, threshold, _whole_number("start", start, 0))
 
 
-def _in_blocks(job: Job, goal: float) -> Job:
+def _batches(
+    schedule: Callable[[Job, Any, int], Iterator[Batch]], job: Job, goal: float, start: int
+) -> Iterator[Batch]:
+    with naming_the_first_fault(job):
+        yield from schedule(_routed(job, goal), goal, start)
+
+
+def _routed(job: Job, goal: float) -> Job:
     if job.strategy.exact or not isinstance(job.strategy, Auto | Cells):
         return job
     from simcore.blocks.targeting import routed

@@ -57,10 +57,11 @@ class Job:
 
     @cached_property
     def budget(self) -> int:
-        threads = self.workers.threads
+        threads, strategy = self.workers.threads, self.block_strategy
+        large = self.memory is None and max(self.shape) > strategy.warm_up_rows
         # With plenty free, the share that is left over covers the libraries.
-        if self.memory is None and memory.available() < 5 * most_that_libraries_take(threads):
-            load_libraries(self.block_strategy, self.kind, threads)
+        if large and memory.available() < 5 * most_that_libraries_take(threads):
+            load_libraries(strategy, self.kind, threads)
         return memory.budget(self.memory)
 
     @property
@@ -78,6 +79,10 @@ class Job:
     def streams(self) -> bool:
         """Whether a task reads its right rows as it needs them, so that it can take any number."""
         return self.is_simd and self.executor is None
+
+    def left_after(self, budget: float, kept: float) -> float:
+        """A task's memory, once the caller has kept some. A cluster's tasks have their own."""
+        return budget - kept if self.executor is None else budget
 
     @property
     def label(self) -> str | None:

@@ -58,8 +58,7 @@ class _Schedule:
 
         kept = survey.copies_bytes(self.copies) + nearest_bytes(job)
         kept += answer_bytes if shared is None else shared.nbytes * (mapped_root(shared) is None)
-        budget = self.pool.budget - kept * (job.executor is None)
-        self.cut = Cut.of(job, k, budget, self.pool.width)
+        self.cut = Cut.of(job, k, job.left_after(self.pool.budget, kept), self.pool.width)
         self.lefts = self.cut.blocks(self.asked)
         unasked = self.corpus.part(slice(0, start)) if job.symmetric else self.corpus
         self.rights = self.cut.blocks(unasked) + self.lefts * job.symmetric

@@ -44,9 +44,7 @@ def pair_batches(job: Job, threshold: float, start: int) -> Iterator[Pairs]:
 class _Strips:
     def __init__(self, job: Job, threshold: float) -> None:
         self.job, self.threshold, self.pool = job, threshold, pool_for(job)
-        budget = (1 - _ANSWER_SHARE) * self.pool.budget - nearest_bytes(job) * (
-            job.executor is None
-        )
+        budget = job.left_after((1 - _ANSWER_SHARE) * self.pool.budget, nearest_bytes(job))
         self.cut = Cut.of(job, 0, budget, self.pool.width)
         queries, self.corpus = job.sides()
         self.lefts, self.rights = self.cut.blocks(queries), self.cut.blocks(self.corpus)

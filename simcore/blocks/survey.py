@@ -1,6 +1,7 @@
 """What is worth learning about the whole corpus before its blocks meet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +13,27 @@ from simcore.blocks.reading import Piece, Reader, Result
 from simcore.strategies.copies import Copies, first_copies, glance, too_few_to_leave_out
 from simcore.strategies.moments import Frame
 from simcore.vectors import Ints, Rows, read_rows
-from simcore.workers import spans
+from simcore.workers import Workers, spans
 
 _COPIES_ROW_BYTES = 48
 _SAMPLE_ROWS, _SAMPLE_RUNS = 4096, 32
 _CHUNK_ROWS = 4096
 _FEWEST_QUERIES = 1000
+
+
+@contextmanager
+def naming_the_first_fault(job: Job) -> Iterator[None]:
+    """Blocks are not read in order, so on meeting a bad row, look for an earlier one."""
+    try:
+        yield
+    except ValueError:
+        in_order = replace(job, workers=Workers())
+        try:
+            for side in job.readers()[job.symmetric :][::-1]:
+                map_rows(in_order, side, None, lambda *_: None)
+        except ValueError as first:
+            raise first from None
+        raise
 
 
 def find_frame(job: Job, room: int) -> Frame | None:
@@ -41,11 +57,8 @@ def find_copies(job: Job, start: int) -> Copies | None:
     A group too large to hold at once stays as a few groups, which tie with each other.
     """
     count = job.shape[1]
-    if (
-        not (job.is_simd or job.route)
-        or start >= count
-        or _COPIES_ROW_BYTES * count > job.budget / 5
-    ):
+    affordable = _COPIES_ROW_BYTES * count <= job.budget / 5
+    if not (job.is_simd or job.route) or not affordable or start >= count:
         return None
     room = int(job.budget / 3 / row_bytes(job.corpus, 0))
     glances, nonzero = np.empty(count, np.uint64), np.ones(count, bool)

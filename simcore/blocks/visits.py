@@ -52,9 +52,8 @@ def visited_pairs(
     task: Task, left: Reader, right: Reader, workers: Workers, plan: Visiting, threshold: float
 ) -> tuple[Found, float]:
     with _visits(task, left, right, workers, plan) as (scan, visits):
-        return task.placed(
-            found.in_order(visiting.pairs(scan, visits, threshold, task.memory))
-        ), 1.0
+        pairs = visiting.pairs(scan, visits, threshold, task.memory)
+    return task.placed(found.in_order(pairs)), 1.0
 
 
 @contextmanager

@@ -210,9 +210,11 @@ def test_the_default_keeps_within_an_enforced_cap_that_libraries_share(tmp_path)
 
 def test_errors_in_blocks(vectors):
     broken = vectors.copy()
-    broken[4321, 0] = np.nan
-    with pytest.raises(ValueError, match="row 4321"):
-        simcore.top_k(broken.astype(np.float64), memory="3MB")
+    # The last row is among the first to be sampled.
+    broken[[4321, -1], 0] = np.nan
+    for job in simcore.top_k, simcore.pairs:
+        with pytest.raises(ValueError, match="row 4321"):
+            job(broken.astype(np.float64), memory="3MB")
     with pytest.raises(MemoryError, match="allow more memory"):
         list(simcore.iter_top_k(vectors, memory="100kB"))
 
