@@ -45,7 +45,9 @@ def _index_fact(fact, unit, gated):
     return Metric(f"track_{fact}", fact, unit, measure, gated=gated)
 
 
-TIME = Metric("time_job", "seconds", "seconds", lambda trial: trial.run(), warm=True)
+TIME = Metric(
+    "time_job", "seconds", "seconds", lambda trial: trial.run(), warm=True, rules=("settled",)
+)
 # asv's own peakmem_ counts imports and set-up, which would drown the call.
 MEMORY = Metric("track_peak_memory", "peak_bytes", "bytes", _peak, warm=True)
 RECALL, PRECISION = _loss("recall"), _loss("precision")

@@ -22,10 +22,10 @@ from simcore.bench.mapped import Mapped
 from simcore.bench.peak import PeakMemory, release_free_memory
 from simcore.bench.records import Case, Facts, Sample
 from simcore.bench.scoring import Quality, score
+from simcore.bench.settling import let_threads_settle
 from simcore.bench.truth import Truth
 
 _LOOK_EVERY = 0.05
-_NAP_SECONDS, _MOST_NAPS = 0.01, 25
 _LOADING_CODE = ("<frozen importlib", f"{os.sep}numba{os.sep}core{os.sep}")
 
 
@@ -79,7 +79,7 @@ class Measurer:
     def measure(self, truth: Truth, seed: int | None) -> tuple[Sample, Clock]:
         call = self._call(seed)
         with threadpool_limits(self._case.threads):
-            _let_threads_settle()
+            let_threads_settle()
             with PeakMemory(children=self._client is not None) as peak, self._watched() as clock:
                 answer = call()
         sample = Sample(clock.seconds, peak.bytes, self._mark(answer, truth), seed)
@@ -159,15 +159,6 @@ class Measurer:
             finished.set()
             watcher.join()
             self._tell("stop", None)
-
-
-def _let_threads_settle() -> None:
-    """BLAS threads spin for a moment after they start or work, and would take a call's cores."""
-    for _ in range(_MOST_NAPS):
-        before = time.process_time()
-        time.sleep(_NAP_SECONDS)
-        if time.process_time() - before < _NAP_SECONDS / 4:
-            return
 
 
 def _is_loading(frame: FrameType | None) -> bool:
