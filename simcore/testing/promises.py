@@ -2,6 +2,7 @@
 
 import _thread
 import multiprocessing
+import signal
 import tempfile
 import threading
 import time
@@ -189,6 +190,8 @@ def stops_on_ctrl_c(subject: Subject) -> None:
             _thread.interrupt_main()
             pause = _SECONDS_TO_STOP / 2
 
+    # A shell starts its background jobs with Ctrl-C ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     deadline = time.monotonic() + _SECONDS_TO_STOP
     with _raises(KeyboardInterrupt):
         try:
@@ -197,6 +200,7 @@ def stops_on_ctrl_c(subject: Subject) -> None:
                 subject.run(job, vectors)
         finally:
             stopped.set()
+            signal.signal(signal.SIGINT, handler)
     expect(time.monotonic() < deadline, "it ran on")
     subject.verify(_clustered())
 
