@@ -83,8 +83,7 @@ class _Schedule:
 
     def take(self, block: Piece) -> Ranked:
         """The neighbors of a finished block."""
-        if self.mutual:
-            release(self._known(self.asked))
+        self._release_lists()
         if self.copies is None:
             lists = self._known(block) if self.mutual else self.lists.pop(block)
             return keys.unpack(lists, self.job.workers)
@@ -104,10 +103,14 @@ class _Schedule:
         for task, (sides, recall) in results:
             for piece in (task.left, task.right)[: len(sides)]:
                 _keep_best(self._known(piece), sides.pop(0))
-            release(self._known(self.asked if self.mutual else task.left))
+            self._release_lists()
             self.recall = lowest([self.recall, recall])
             halved = self.mutual and task.left == task.right
             advance(len(task.left) * len(task.right) / (1 + halved))
+
+    def _release_lists(self) -> None:
+        if self.mutual:  # no others are ever on disk
+            release(self.lists[self.asked])
 
     def _known(self, piece: Piece) -> keys.Keys:
         owner = self.asked if self.mutual else piece

@@ -16,12 +16,17 @@ from simcore.blocks.reading import Reader
 from simcore.strategies import Search, found, keys
 from simcore.strategies.auto import Auto
 from simcore.strategies.cells import Cells
-from simcore.strategies.engine.estimating import Sample, sample_size, visits_pay, worth_trying
+from simcore.strategies.engine.estimating import (
+    Sample,
+    cells_to_try,
+    sample_size,
+    visits_pay,
+    worth_trying,
+)
 from simcore.strategies.engine.partition import (
     TRAINING_ROWS_PER_CELL,
     Partition,
     cell_finder,
-    usual_cell_count,
 )
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.simd import Simd
@@ -38,8 +43,7 @@ def routed(job: Job, goal: float) -> Job:
     k = int(goal) if job.kind == "top-k" else 0
     pool, strategy = pool_for(job), job.strategy
     rows = min(paired_rows(job, k, 0.7 * pool.budget), -(-max(job.shape) // pool.width))
-    usual = usual_cell_count(min(job.shape[1], 4 * job.shape[0]))
-    cells = max(1, min(usual, rows // _FEWEST_IN_CELL, _MOST_CELLS))
+    cells = max(1, min(cells_to_try(*job.shape), rows // _FEWEST_IN_CELL, _MOST_CELLS))
     if isinstance(strategy, Cells):
         route = _train(job, min(strategy.cells or cells, _MOST_CELLS), strategy.seed, rows)
         return replace(job, route=route._replace(probes=min(strategy.probes, route.cells)))

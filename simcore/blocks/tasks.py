@@ -9,7 +9,7 @@ import numpy as np
 
 from simcore.blocks.job import Route
 from simcore.blocks.reading import Piece, Reader
-from simcore.strategies import Search, Strategy, keys
+from simcore.strategies import Search, Strategy, found, keys
 from simcore.strategies.base import Found
 from simcore.strategies.moments import Frame
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
@@ -72,7 +72,7 @@ def pairs_task(
 ) -> tuple[Found, float | None]:
     with task.search(left, right, workers) as search:
         if not search.pair_count:
-            return (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)), 1.0
+            return found.join([]), 1.0
         pairs, choice = run_pairs(task.strategy, search, threshold)
     return task.placed(pairs), choice.estimated_recall
 
@@ -81,7 +81,7 @@ def neighbors_task(
     task: Task, left: Reader, right: Reader, workers: Workers, k: int, mutual: bool
 ) -> tuple[list[keys.Keys], float | None]:
     """New neighbors for the left rows and, if it is mutual, for the right rows."""
-    found, recalls = [], []
+    sides, recalls = [], []
     with task.search(left, right, workers) as search:
         ways = [(search, task.right.first_id)]
         if mutual:
@@ -90,11 +90,11 @@ def neighbors_task(
         for way, first_id in ways:
             if count := min(k, way.shape[1] - way.symmetric):
                 (ids, scores), choice = run_top_k(task.strategy, way, count)
-                found.append(np.require(ids, np.int64, "W"))
+                sides.append(np.require(ids, np.int64, "W"))
                 for chunk in keys.chunks(ids):
-                    found[-1][chunk] = keys.pack(ids[chunk] + first_id, scores[chunk])
+                    sides[-1][chunk] = keys.pack(ids[chunk] + first_id, scores[chunk])
                 recalls.append(choice.estimated_recall)
-    return found, lowest(recalls)
+    return sides, lowest(recalls)
 
 
 def improve_here(

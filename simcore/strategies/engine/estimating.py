@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simcore.kernels.tile import BYTES
+from simcore.strategies.engine.partition import usual_cell_count
 from simcore.strategies.engine.ranking import LONGEST_RANKED_LIST
 from simcore.strategies.engine.scanning import pair_ns
 from simcore.vectors import Ints
@@ -24,6 +25,10 @@ _MOST_TRACED = 20_000
 # The target should be met nine times in ten, and missed by more than the tolerance almost never.
 _LIKELY_ERRORS, _STANDARD_ERRORS = 1.3, 3.5
 _TOLERANCE = 0.005
+
+
+def cells_to_try(queries: int, corpus: int) -> int:
+    return usual_cell_count(min(corpus, 4 * queries))
 
 
 def worth_trying(queries: int, pairs: int, dim: int, k: int, cells: int) -> bool:

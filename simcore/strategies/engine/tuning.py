@@ -10,9 +10,15 @@ from simcore.strategies import found, keys
 from simcore.strategies.base import Choice, Found, Ranked, Search
 from simcore.strategies.cells import Cells
 from simcore.strategies.engine import exact, ranking, visiting
-from simcore.strategies.engine.estimating import Sample, sample_size, visits_pay, worth_trying
+from simcore.strategies.engine.estimating import (
+    Sample,
+    cells_to_try,
+    sample_size,
+    visits_pay,
+    worth_trying,
+)
 from simcore.strategies.engine.lists import Lists
-from simcore.strategies.engine.partition import Partition, usual_cell_count
+from simcore.strategies.engine.partition import Partition
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.simd import Simd
 from simcore.vectors import Ints
@@ -40,7 +46,7 @@ class _Prepared:
 
 def choose(search: Search, job: str, goal: float, recall: float) -> Choice:
     k = int(goal) if job == "top-k" else 0
-    cells = usual_cell_count(min(search.shape[1], 4 * search.shape[0]))
+    cells = cells_to_try(*search.shape)
     if not worth_trying(search.shape[0], search.pair_count, search.dim, k, cells):
         return Choice(Simd(), 1.0)
     scan = exact.cheapest_scan(search, None if k else goal, k)
