@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 import simcore
+from simcore.core.threads import spans
 from simcore.corpus.synthetic import synthetic
-from simcore.workers import spans
 
 
 def unit(vectors):

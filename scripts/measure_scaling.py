@@ -23,10 +23,10 @@ import numpy as np
 import psutil
 
 import simcore
-from simcore.blocks.cluster import executor
-from simcore.blocks.headroom import load_libraries
-from simcore.blocks.reading import Reader
-from simcore.memory import parse_size
+from simcore.core.memory import parse_size
+from simcore.execution.cluster import executor
+from simcore.execution.headroom import load_libraries
+from simcore.execution.reading import Reader
 from simcore.strategies.simd import Simd
 from simcore.workers import default_threads
 

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simcore.answers import Neighbors, Pairs
     from simcore.api import iter_pairs, iter_top_k, matrix, pairs, top_k
+    from simcore.core.answers import Neighbors, Pairs
     from simcore.corpus.embedding import embed
 
 __all__ = ["Neighbors", "Pairs", "embed", "iter_pairs", "iter_top_k", "matrix", "pairs", "top_k"]
 
-_HOMES = {"Neighbors": "answers", "Pairs": "answers", "embed": "corpus.embedding"}
+_HOMES = {"Neighbors": "core.answers", "Pairs": "core.answers", "embed": "corpus.embedding"}
 
 
 def __getattr__(name: str) -> Any:

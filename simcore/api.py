@@ -7,21 +7,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simcore import memory as limits
-from simcore.answers import Neighbors, Pairs
-from simcore.blocks.cutting import LONGEST_EXACT_BLOCK
-from simcore.blocks.job import Job
-from simcore.blocks.matrix import fill_matrix
-from simcore.blocks.neighbors import all_neighbors, neighbor_batches
-from simcore.blocks.pairs import BATCH_PAIRS, pair_batches
-from simcore.blocks.survey import naming_the_first_fault
-from simcore.blocks.tasks import lowest
+from simcore.core import memory as limits
+from simcore.core.answers import Neighbors, Pairs
+from simcore.core.rows import Floats, as_rows, is_native
+from simcore.core.threads import Workers
+from simcore.execution.cutting import LONGEST_EXACT_BLOCK
+from simcore.execution.job import Job
+from simcore.execution.matrix import fill_matrix
+from simcore.execution.neighbors import all_neighbors, neighbor_batches
+from simcore.execution.pairs import BATCH_PAIRS, pair_batches
+from simcore.execution.survey import naming_the_first_fault
+from simcore.execution.tasks import lowest
 from simcore.strategies import Strategy, found, parse
 from simcore.strategies.auto import Auto
 from simcore.strategies.cells import Cells
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
-from simcore.vectors import Floats, as_rows, is_native
-from simcore.workers import Workers, default_threads
+from simcore.workers import default_threads
 
 Batch = TypeVar("Batch", Neighbors, Pairs)
 
@@ -177,7 +178,7 @@ def _batches(
 def _routed(job: Job, goal: float) -> Job:
     if job.strategy.exact or not isinstance(job.strategy, Auto | Cells):
         return job
-    from simcore.blocks.targeting import routed
+    from simcore.execution.targeting import routed
 
     return routed(job, goal)
 

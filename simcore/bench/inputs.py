@@ -13,8 +13,8 @@ import numpy as np
 from simcore import corpus
 from simcore.bench.mapped import Mapped, stage
 from simcore.bench.sweep import Sweep
+from simcore.core.rows import MAX_ROWS, as_rows
 from simcore.corpus.records import Optionally, ReadOptions
-from simcore.vectors import MAX_ROWS, as_rows
 
 BUILT_IN = ("docstrings", "synthetic")
 _BUILT_IN_SIZES = [1000, 4000, 16_000]

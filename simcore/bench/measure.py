@@ -107,7 +107,7 @@ class Measurer:
     def _start_cluster(self, workers: int, threads: int) -> None:
         import dask
 
-        from simcore.blocks.cluster import executor
+        from simcore.execution.cluster import executor
 
         # Between its turns the whole cluster is paused, and must not take its workers for dead.
         dask.config.set({"distributed.scheduler.worker-ttl": None})

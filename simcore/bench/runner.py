@@ -14,7 +14,6 @@ from typing import Any
 import pandas as pd
 import xxhash
 
-from simcore import memory
 from simcore.bench import machine, plan, records, table, truth
 from simcore.bench.inputs import Inputs, is_built_in, open_inputs
 from simcore.bench.launcher import Launcher
@@ -24,6 +23,7 @@ from simcore.bench.progress import Display
 from simcore.bench.records import Case, Record
 from simcore.bench.sweep import Sweep, parse
 from simcore.bench.trial import Trial
+from simcore.core import memory
 
 # With no data, strategies or sizes named, the run is a first look and should be over soon.
 _FIRST_LOOK_SECONDS = 85

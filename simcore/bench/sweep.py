@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
+from simcore.core.memory import parse_size
 from simcore.corpus.records import ReadOptions
-from simcore.memory import parse_size
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 

@@ -3,8 +3,8 @@
 import shutil
 from typing import Literal
 
+from simcore.core.memory import format_size
 from simcore.files import cache_folder
-from simcore.memory import format_size
 
 # Named one by one, because SIMCORE_CACHE may point to a folder that holds other things too.
 KINDS = ("embeddings", "docstrings", "truth")

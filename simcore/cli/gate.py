@@ -10,8 +10,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from simcore.cli.main import MISTAKE, say
+from simcore.core.memory import parse_size
 from simcore.files import atomic
-from simcore.memory import parse_size
 
 
 def gate(

@@ -12,7 +12,7 @@ def info() -> None:
     from rich.text import Text
     from threadpoolctl import threadpool_info
 
-    from simcore import memory
+    from simcore.core import memory
     from simcore.kernels.isa import chosen
     from simcore.strategies import registry
     from simcore.workers import default_threads

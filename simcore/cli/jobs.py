@@ -11,7 +11,6 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 import simcore
-from simcore.blocks.cluster import executor
 from simcore.cli.inputs import (
     EMBEDDING,
     NO_QUERIES,
@@ -25,9 +24,10 @@ from simcore.cli.inputs import (
     read_corpus,
 )
 from simcore.cli.main import say
+from simcore.core.memory import parse_size
 from simcore.corpus.loading import Corpus
 from simcore.corpus.records import ReadOptions
-from simcore.memory import parse_size
+from simcore.execution.cluster import executor
 
 if TYPE_CHECKING:
     from simcore.corpus.writers.destination import Destination

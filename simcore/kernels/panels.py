@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simcore.core.rows import NEAR_ONE
 from simcore.kernels.compiler import helper
 from simcore.kernels.primitives import ISA, address, float_dot, unit_distance_squared
 from simcore.kernels.tile import BYTES, FLOATS, FLOOR, SCALE, TERMS, float_order
-from simcore.vectors import NEAR_ONE
 
 ROWS, COLUMNS, SHIFT = ISA.rows, ISA.columns, ISA.shift
 

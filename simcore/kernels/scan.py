@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simcore.core.rows import NEAR_ONE
 from simcore.kernels.compiler import helper, kernel
 from simcore.kernels.panels import (
     COLUMNS,
@@ -42,7 +43,6 @@ from simcore.kernels.primitives import (
     take_ticket,
 )
 from simcore.kernels.tile import BITS, BYTES, CODE_SUM, FLOATS, FLOOR, OFFSET, SCALE
-from simcore.vectors import NEAR_ONE
 
 RANK, BIN, EMIT = range(3)
 """Where survivors go: in order into a ranked list, unordered into a bin, or to the output."""

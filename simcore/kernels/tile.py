@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simcore.core.rows import NEAR_ONE
 from simcore.kernels.ir import F32, I32, I64, Emitter, Value, suffix, vector
 from simcore.kernels.isa import InstructionSet
-from simcore.vectors import NEAR_ONE
 
 BYTES, BITS, FLOATS = range(3)
 """What a word holds."""

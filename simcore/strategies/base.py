@@ -6,9 +6,9 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, ClassVar, NamedTuple
 
+from simcore.core.rows import Floats, Ints, Rows
+from simcore.core.threads import Workers
 from simcore.strategies.moments import Frame, mean_of
-from simcore.vectors import Floats, Ints, Rows
-from simcore.workers import Workers
 
 Ranked = tuple[Ints, Floats]
 """Ids and scores, of shape (queries, k), best first."""

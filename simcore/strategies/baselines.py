@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from simcore import memory
+from simcore.core import memory
+from simcore.core.rows import Floats
 from simcore.strategies.base import Search
 from simcore.strategies.tiled import TiledStrategy
-from simcore.vectors import Floats
 
 
 def cosine(a: np.ndarray, b: np.ndarray) -> float:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from simcore.core.rows import as_rows
 from simcore.strategies import keys
 from simcore.strategies.base import Found, Ranked, Search
 from simcore.strategies.hashing import Hashing
-from simcore.vectors import as_rows
 
 if TYPE_CHECKING:
     from simcore.strategies.engine.hamming import Hashed

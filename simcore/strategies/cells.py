@@ -2,8 +2,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from simcore.core.rows import as_rows
 from simcore.strategies.base import Found, Ranked, Search, Strategy
-from simcore.vectors import as_rows
 
 if TYPE_CHECKING:
     from simcore.strategies.engine.meetings import Meetings

@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from simcore.core.rows import Floats
 from simcore.strategies.base import Search
 from simcore.strategies.tiled import TiledStrategy, products
-from simcore.vectors import Floats
 
 
 @dataclass(frozen=True)

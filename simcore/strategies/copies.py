@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.core.rows import Floats, Ints, Rows
+from simcore.core.threads import Workers, spans
 from simcore.strategies import keys, ragged
 from simcore.strategies.base import Ranked
-from simcore.vectors import Floats, Ints, Rows
-from simcore.workers import Workers, spans
 
 _GLANCE = 8
 _CHUNK_VALUES = 1 << 18

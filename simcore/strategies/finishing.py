@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from simcore.core.rows import NEAR_ONE, Floats, Ints
+from simcore.core.threads import spans
 from simcore.strategies import keys
 from simcore.strategies.base import Found, Ranked, Search
 from simcore.strategies.chunked import Chunked
 from simcore.strategies.tiled import precise_unit
-from simcore.vectors import NEAR_ONE, Floats, Ints
-from simcore.workers import spans
 
 # On wider rows, one long float32 sum can be off by more than 1e-5.
 _WIDEST_TRUSTED = 4096

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from simcore import memory
+from simcore.core import memory
 from simcore.strategies.base import Found, Search
 
 # Two int64 ids and a score in the answer, and the parts that it is assembled from.

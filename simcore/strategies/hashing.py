@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
 
-from simcore import memory
+from simcore.core import memory
+from simcore.core.rows import as_rows, read_rows
+from simcore.core.threads import Workers
 from simcore.strategies.base import Search, Strategy
 from simcore.strategies.planes import Codes, PlaneKind, Planes, code_bytes
-from simcore.vectors import as_rows, read_rows
-from simcore.workers import Workers, default_threads
+from simcore.workers import default_threads
 
 if TYPE_CHECKING:
     from simcore.strategies.engine.hamming import Hashed

@@ -7,9 +7,9 @@ is the id. The best key is the smallest. Kernels use the same form.
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.core.rows import Floats, Ints
+from simcore.core.threads import Workers, spans
 from simcore.strategies.base import Ranked
-from simcore.vectors import Floats, Ints
-from simcore.workers import Workers, spans
 
 Keys = NDArray[np.int64]
 

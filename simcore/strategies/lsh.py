@@ -1,10 +1,10 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from simcore.core.rows import Floats
 from simcore.strategies.base import Found, Ranked, Search
 from simcore.strategies.hashing import Hashing
 from simcore.strategies.simd import Simd
-from simcore.vectors import Floats
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simcore.vectors import Floats, Rows
+from simcore.core.rows import Floats, Rows
 
 
 class Frame(NamedTuple):

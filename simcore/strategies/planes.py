@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.core.rows import Floats, Rows
+from simcore.core.threads import Workers, spans
 from simcore.strategies.moments import mean_of, principal_axes
-from simcore.vectors import Floats, Rows
-from simcore.workers import Workers, spans
 
 PlaneKind = Literal["uniform", "gaussian", "orthogonal", "itq"]
 Codes = NDArray[np.uint8]

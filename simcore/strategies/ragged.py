@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simcore.vectors import Ints
+from simcore.core.rows import Ints
 
 
 def starts(lengths: Ints) -> Ints:

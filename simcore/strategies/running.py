@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from simcore.blas import blas_threads
+from simcore.core.blas import blas_threads
+from simcore.core.rows import Floats, Ints
 from simcore.strategies import found
 from simcore.strategies.base import Choice, Found, Ranked, Search, Strategy
 from simcore.strategies.copies import Copies
-from simcore.vectors import Floats, Ints
 
 
 def run_matrix(strategy: Strategy, search: Search, out: Floats) -> Floats:

@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from simcore.core.rows import Floats, as_rows
 from simcore.strategies.base import Found, Ranked, Search, Strategy
 from simcore.strategies.copies import too_few_to_leave_out
-from simcore.vectors import Floats, as_rows
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from simcore.core.rows import NEAR_ONE, Floats, Ints, Rows
+from simcore.core.threads import Workers, spans
 from simcore.strategies import found, keys, ragged
 from simcore.strategies.base import Found, Ranked, Search, Strategy
-from simcore.vectors import NEAR_ONE, Floats, Ints, Rows
-from simcore.workers import Workers, spans
 
 Result = TypeVar("Result")
 Array = Any

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from simcore.core.rows import Floats
+from simcore.core.threads import Workers, spans
 from simcore.strategies import finishing, found
 from simcore.strategies.base import Found, Ranked, Search, Strategy
 from simcore.strategies.tiled import products, settle
-from simcore.vectors import Floats
-from simcore.workers import Workers, spans
 
 Tensor = Any
 Tiles = Iterator[tuple[slice, Tensor]]

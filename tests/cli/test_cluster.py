@@ -5,8 +5,8 @@ import pandas as pd
 import psutil
 import pytest
 
-from simcore.blocks.cluster import executor
 from simcore.corpus.synthetic import synthetic
+from simcore.execution.cluster import executor
 
 
 def test_no_port_is_opened_unless_a_cluster_is_asked_for(simcore_command, monkeypatch):

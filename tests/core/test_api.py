@@ -7,8 +7,8 @@ import pytest
 import threadpoolctl
 
 import simcore
-from simcore import memory
 from simcore.cli.main import main
+from simcore.core import memory
 from simcore.strategies import expand, parse, registry
 
 ROWS = [[1, 0], [1, 0.1], [0, 1]]

@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 import simcore
-from simcore.blocks import pools, spilling, survey
-from simcore.blocks.cluster import executor
-from simcore.blocks.pools import ClusterPool
 from simcore.corpus.synthetic import synthetic
+from simcore.execution import pools, spilling, survey
+from simcore.execution.cluster import executor
+from simcore.execution.pools import ClusterPool
 from simcore.strategies.engine import planning
 
 

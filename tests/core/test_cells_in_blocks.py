@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import simcore
-from simcore.blocks import assigning
-from simcore.blocks.cluster import executor
-from simcore.blocks.job import Job
 from simcore.corpus.synthetic import synthetic
+from simcore.execution import assigning
+from simcore.execution.cluster import executor
+from simcore.execution.job import Job
 
 
 @pytest.fixture(autouse=True)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import simcore
+from simcore.core.rows import read_rows
+from simcore.core.threads import Workers
 from simcore.strategies import registry
 from simcore.strategies.engine.encoding import as_bits
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.engine.visiting import best_met
 from simcore.strategies.keys import unpack
 from simcore.strategies.planes import pack_bits
-from simcore.vectors import read_rows
-from simcore.workers import Workers
 
 EXACT = [name for name, kind in registry().items() if kind().exact]
 

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from simcore.core.rows import read_rows
+from simcore.core.threads import Workers
 from simcore.strategies import Search, found, parse
 from simcore.strategies.engine.encoding import as_head
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.moments import principal_axes
 from simcore.testing.subject import Subject
-from simcore.vectors import read_rows
-from simcore.workers import Workers
 
 
 def spiked(rng, rows):

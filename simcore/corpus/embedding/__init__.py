@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.core.threads import progress_bar
 from simcore.corpus.embedding.models import model_revision
 from simcore.corpus.embedding.store import Store
 from simcore.corpus.records import DEFAULT_MODEL, MAX_TEXT_LENGTH
-from simcore.workers import progress_bar
 
 # A chunk is stored as soon as it is done, so it is the most that a kill can lose.
 CHUNK_TEXTS, CHUNK_CHARACTERS = 4096, 400_000

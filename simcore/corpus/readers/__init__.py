@@ -4,10 +4,10 @@ from collections import deque
 from pathlib import Path
 from pkgutil import resolve_name
 
+from simcore.core.rows import as_rows
 from simcore.corpus.readers.shards import ShardError, Shards, check_finite, in_blocks
 from simcore.corpus.readers.source import STANDARD_INPUT, Source
 from simcore.corpus.records import ReadOptions, Records
-from simcore.vectors import as_rows
 
 _READERS = {
     "plain_text:read_lines": ("txt", "text", "md", "log", ""),

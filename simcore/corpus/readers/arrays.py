@@ -13,12 +13,12 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from simcore.core.rows import as_rows
 from simcore.corpus.readers.cells import as_ids, as_texts
 from simcore.corpus.readers.shards import Shard, Shards, in_blocks
 from simcore.corpus.readers.source import Source
 from simcore.corpus.readers.table import find, listing, note
 from simcore.corpus.records import Records
-from simcore.vectors import as_rows
 
 TEXMEX_TYPES = {"fvecs": "<f4", "ivecs": "<i4", "bvecs": "u1"}
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks.mapping import release
-from simcore.workers import spans
+from simcore.core.mapping import release
+from simcore.core.threads import spans
 
 BLOCK_VALUES = 1 << 18
 # More than one, because threads ask for their slices slightly out of order.

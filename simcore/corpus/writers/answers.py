@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from simcore.answers import Neighbors, Pairs
+from simcore.core.answers import Neighbors, Pairs
 from simcore.corpus.loading import Corpus
 from simcore.corpus.writers.destination import Destination
 from simcore.corpus.writers.tables import Batch, Column, write_table

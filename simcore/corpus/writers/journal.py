@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from simcore.answers import Neighbors, Pairs
+from simcore.core.answers import Neighbors, Pairs
 from simcore.corpus.readers.shards import in_blocks
 from simcore.corpus.writers.answers import as_batch
 from simcore.corpus.writers.tables import SLICE_VALUES, Batch, parquet_writer

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from simcore.core.memory import format_size
+from simcore.core.threads import spans
 from simcore.corpus.writers.journal import fingerprint, resume_or_clear
-from simcore.memory import format_size
-from simcore.workers import spans
 
 # A larger matrix is written in strips of this size, from which a killed job resumes. That gives
 # up using each score twice, but such a job waits for the disk.

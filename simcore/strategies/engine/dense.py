@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from simcore import memory
+from simcore.core import memory
+from simcore.core.rows import Floats, Ints
+from simcore.core.threads import Workers, per_thread, spans
 from simcore.kernels.matrix import fill_matrix
 from simcore.kernels.panels import ROWS, member_capacity, new_stage
 from simcore.kernels.select import select_best
@@ -10,8 +12,6 @@ from simcore.kernels.tile import FLOATS
 from simcore.strategies import keys
 from simcore.strategies.base import Ranked, Search
 from simcore.strategies.engine.encoding import as_floats
-from simcore.vectors import Floats, Ints
-from simcore.workers import Workers, per_thread, spans
 
 _TASK_PRODUCTS = 2_000_000_000
 _STRIP_SCORES = 1 << 21

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from simcore.core.rows import Floats, Index, Ints, Rows
+from simcore.core.threads import Workers, spans
 from simcore.kernels.panels import Side, aligned
 from simcore.kernels.quantize import quantize
 from simcore.kernels.tile import BITS, BYTES, FLOATS, FLOOR, OFFSET, TAIL
 from simcore.strategies.moments import Frame
-from simcore.vectors import Floats, Index, Ints, Rows
-from simcore.workers import Workers, spans
 
 _CHUNK_VALUES = 1 << 20
 

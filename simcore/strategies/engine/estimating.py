@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simcore.core.rows import Ints
 from simcore.kernels.tile import BYTES
 from simcore.strategies.engine.partition import usual_cell_count
 from simcore.strategies.engine.ranking import LONGEST_RANKED_LIST
 from simcore.strategies.engine.scanning import pair_ns
-from simcore.vectors import Ints
 
 NearestCells = Callable[[int, Ints], Ints]
 """That many nearest cells, for each of these rows."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simcore.core.rows import Floats
 from simcore.kernels.tile import BYTES, FLOATS
 from simcore.strategies import found, keys
 from simcore.strategies.base import Found, Ranked, Search
@@ -10,7 +11,6 @@ from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.partition import Partition, usual_cell_count
 from simcore.strategies.engine.scanning import Scan, merge_ascending
 from simcore.strategies.engine.visiting import best_met
-from simcore.vectors import Floats
 
 _WARM_FROM_PAIRS = 100_000_000
 _WARM_FROM_ROWS = 5_000

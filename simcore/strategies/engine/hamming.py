@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simcore.core.rows import Floats, Ints
+from simcore.core.threads import spans
 from simcore.kernels.rescore import rescore
 from simcore.strategies import found, keys
 from simcore.strategies.base import Found, Ranked, Search
@@ -14,8 +16,6 @@ from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.planes import Planes, Signs
-from simcore.vectors import Floats, Ints
-from simcore.workers import spans
 
 # How many standard deviations past its expected distance a pair at the threshold may lie.
 _SLACK = 2.5

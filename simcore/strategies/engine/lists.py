@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simcore.core.rows import Floats
 from simcore.kernels.panels import aligned
 from simcore.kernels.primitives import KEY_LANES, UNLOCKED
 from simcore.kernels.scan import BIN, EMIT, RANK
 from simcore.strategies import keys
-from simcore.vectors import Floats
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simcore.core.rows import Ints
 from simcore.kernels.grouping import count_labels, place_rows
 from simcore.kernels.panels import ROWS
 from simcore.strategies import ragged
-from simcore.vectors import Ints
 
 VISITOR_START, VISITOR_STOP, MEMBER_START, MEMBER_STOP = range(4)
 

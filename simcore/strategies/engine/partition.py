@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simcore.core.rows import Floats, Ints, Rows, read_rows
+from simcore.core.threads import Workers, spans
 from simcore.kernels.grouping import add_by_label
 from simcore.kernels.tile import OFFSET
 from simcore.strategies import keys
@@ -14,8 +16,6 @@ from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings, group_by
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.moments import Frame
-from simcore.vectors import Floats, Ints, Rows, read_rows
-from simcore.workers import Workers, spans
 
 TRAINING_ROWS_PER_CELL = 32
 _ROUNDS = 4

@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
+from simcore.core.rows import Floats, Ints, Rows
 from simcore.kernels.quantize import LEVELS
 from simcore.kernels.tile import BYTES, FLOATS
 from simcore.strategies.base import Search
 from simcore.strategies.engine.encoding import as_head
 from simcore.strategies.engine.scanning import Scan, pair_ns
 from simcore.strategies.moments import Frame, mean_of, principal_axes
-from simcore.vectors import Floats, Ints, Rows
 
 _HEADS = (32, 48, 64, 80, 96, 112, 128, 160, 192, 256, 320, 384, 512)
 _FLOAT_FMA_NS = 0.012

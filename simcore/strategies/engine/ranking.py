@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from simcore.core.rows import Floats, Ints
+from simcore.core.threads import spans
 from simcore.strategies import keys
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings, one_group
 from simcore.strategies.engine.scanning import Scan
-from simcore.vectors import Floats, Ints
-from simcore.workers import spans
 
 LONGEST_RANKED_LIST = 63
 

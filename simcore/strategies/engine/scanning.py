@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from simcore.core.rows import Ints
+from simcore.core.threads import Workers, per_thread, spans
 from simcore.kernels import scan as kernel
 from simcore.kernels.grouping import count_labels, place_pairs
 from simcore.kernels.panels import member_capacity, new_stage
@@ -16,8 +18,6 @@ from simcore.strategies.base import Found, Search
 from simcore.strategies.engine.encoding import Encoded, as_bytes, as_floats
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings, one_group
-from simcore.vectors import Ints
-from simcore.workers import Workers, per_thread, spans
 
 _OUTPUT_PAIRS = 1 << 18
 _LONGEST_TASK_NS = 1.5e7

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from simcore.core.rows import Ints
 from simcore.strategies import found, ragged
 from simcore.strategies.base import Search
 from simcore.strategies.engine.encoding import as_bits
@@ -13,7 +14,6 @@ from simcore.strategies.engine.meetings import Grouping, Meetings, group_by
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.hashing import distinct_codes
 from simcore.strategies.planes import Codes
-from simcore.vectors import Ints
 
 _MOST_VISITS = 1 << 22
 

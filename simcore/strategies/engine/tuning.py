@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from simcore.core.rows import Ints
 from simcore.kernels.tile import BYTES
 from simcore.strategies import found, keys
 from simcore.strategies.base import Choice, Found, Ranked, Search
@@ -21,7 +22,6 @@ from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.partition import Partition
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.simd import Simd
-from simcore.vectors import Ints
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from simcore.core.rows import Floats
+from simcore.core.threads import spans
 from simcore.strategies import finishing, found
 from simcore.strategies.base import Choice, Found, Ranked, Search, Strategy
 from simcore.strategies.chunked import Chunked
-from simcore.vectors import Floats
-from simcore.workers import spans
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from simcore.core.rows import Floats, as_rows
 from simcore.strategies.base import Found, Ranked, Search
 from simcore.strategies.peers.base import Peer, pairs_by_batch
-from simcore.vectors import Floats, as_rows
 
 
 def _faiss(search: Search) -> Any:

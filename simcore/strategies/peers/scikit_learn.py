@@ -3,9 +3,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from simcore.core.rows import Floats
 from simcore.strategies.base import Found, Ranked, Search
 from simcore.strategies.peers.base import Peer, pairs_by_batch
-from simcore.vectors import Floats
 
 
 @dataclass(frozen=True)

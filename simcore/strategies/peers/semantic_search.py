@@ -3,9 +3,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from simcore.core.rows import Floats
 from simcore.strategies.base import Ranked, Search
 from simcore.strategies.peers.base import Peer
-from simcore.vectors import Floats
 
 
 @dataclass(frozen=True)

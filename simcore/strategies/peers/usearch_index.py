@@ -3,9 +3,9 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from simcore.core.threads import spans
 from simcore.strategies.base import Ranked, Search
 from simcore.strategies.peers.base import Peer
-from simcore.workers import spans
 
 _SPARE_CANDIDATES = 6
 

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from simcore import memory
-from simcore.blocks.headroom import load_libraries, most_that_libraries_take
-from simcore.blocks.mapping import mapped_root
-from simcore.blocks.reading import Piece, Reader
+from simcore.core import memory
+from simcore.core.mapping import mapped_root
+from simcore.core.rows import Floats, Ints, is_native, read_rows
+from simcore.core.threads import Workers
+from simcore.execution.headroom import load_libraries, most_that_libraries_take
+from simcore.execution.reading import Piece, Reader
 from simcore.strategies import Search, Strategy
 from simcore.strategies.auto import Auto, fastest_exact
 from simcore.strategies.moments import Frame
 from simcore.strategies.simd import Simd
-from simcore.vectors import Floats, Ints, is_native, read_rows
-from simcore.workers import Workers
 
 
 class Route(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.workers import Workers, spans
+from simcore.core.threads import Workers, spans
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.signedinteger[Any]]

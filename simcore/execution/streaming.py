@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from simcore.blas import blas_threads
-from simcore.blocks.mapping import release
-from simcore.blocks.reading import Piece, Reader, Result
-from simcore.blocks.tasks import Task
+from simcore.core.blas import blas_threads
+from simcore.core.mapping import release
+from simcore.core.rows import Floats, Rows
+from simcore.core.threads import Workers, spans
+from simcore.execution.reading import Piece, Reader, Result
+from simcore.execution.tasks import Task
 from simcore.strategies import found, keys
 from simcore.strategies.base import Found
 from simcore.strategies.engine import exact, planning
 from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.scanning import Scan, merge_ascending
-from simcore.vectors import Floats, Rows
-from simcore.workers import Workers, spans
 
 _OPENING_ROWS = 960
 # A short chunk stays in its core's cache, but it must be worth the Python around it.

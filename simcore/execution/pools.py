@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from simcore.blocks.job import Job
-from simcore.blocks.mapping import release
-from simcore.blocks.reading import Piece
-from simcore.blocks.sharing import MemoryFiles, SharedRows, shared_file
-from simcore.blocks.tasks import Task
+from simcore.core.mapping import release
+from simcore.execution.job import Job
+from simcore.execution.reading import Piece
+from simcore.execution.sharing import MemoryFiles, SharedRows, shared_file
+from simcore.execution.tasks import Task
 
 _ATTEMPTS = 4
 _MOST_OPEN_FILES = 128

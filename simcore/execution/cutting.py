@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from simcore import memory
-from simcore.blocks.job import Job, code_bytes, list_bytes
-from simcore.blocks.reading import Piece
-from simcore.workers import spans
+from simcore.core import memory
+from simcore.core.threads import spans
+from simcore.execution.job import Job, code_bytes, list_bytes
+from simcore.execution.reading import Piece
 
 LONGEST_EXACT_BLOCK = 200_000
 """Keeps batches coming, so that a long job that is stopped has little to redo."""

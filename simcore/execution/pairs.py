@@ -4,14 +4,14 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import chain
 
-from simcore.answers import Pairs
-from simcore.blocks.assigning import Assigner, nearest_bytes
-from simcore.blocks.cutting import Cut, even_spans, row_bytes
-from simcore.blocks.job import Job
-from simcore.blocks.pools import pool_for
-from simcore.blocks.tasks import Task, lowest
+from simcore.core.answers import Pairs
+from simcore.core.threads import progress_bar
+from simcore.execution.assigning import Assigner, nearest_bytes
+from simcore.execution.cutting import Cut, even_spans, row_bytes
+from simcore.execution.job import Job
+from simcore.execution.pools import pool_for
+from simcore.execution.tasks import Task, lowest
 from simcore.strategies import found
-from simcore.workers import progress_bar
 
 BATCH_PAIRS = 4_000_000
 _ANSWER_SHARE = 0.1

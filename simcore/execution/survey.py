@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from simcore.blas import blas_threads
-from simcore.blocks.cutting import row_bytes
-from simcore.blocks.job import Job
-from simcore.blocks.reading import Piece, Reader, Result
+from simcore.core.blas import blas_threads
+from simcore.core.rows import Ints, Rows, read_rows
+from simcore.core.threads import Workers, spans
+from simcore.execution.cutting import row_bytes
+from simcore.execution.job import Job
+from simcore.execution.reading import Piece, Reader, Result
 from simcore.strategies.copies import Copies, first_copies, glance, too_few_to_leave_out
 from simcore.strategies.moments import Frame
-from simcore.vectors import Ints, Rows, read_rows
-from simcore.workers import Workers, spans
 
 _COPIES_ROW_BYTES = 48
 _SAMPLE_ROWS, _SAMPLE_RUNS = 4096, 32

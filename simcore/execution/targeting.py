@@ -5,14 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from simcore.blas import blas_threads
-from simcore.blocks import survey
-from simcore.blocks.cutting import paired_rows
-from simcore.blocks.job import Job, Route
-from simcore.blocks.neighbors import all_neighbors
-from simcore.blocks.pairs import pair_batches
-from simcore.blocks.pools import pool_for
-from simcore.blocks.reading import Reader
+from simcore.core.blas import blas_threads
+from simcore.core.rows import Ints, sample_ids
+from simcore.core.threads import Workers
+from simcore.execution import survey
+from simcore.execution.cutting import paired_rows
+from simcore.execution.job import Job, Route
+from simcore.execution.neighbors import all_neighbors
+from simcore.execution.pairs import pair_batches
+from simcore.execution.pools import pool_for
+from simcore.execution.reading import Reader
 from simcore.strategies import Search, found, keys
 from simcore.strategies.auto import Auto
 from simcore.strategies.cells import Cells
@@ -30,8 +32,6 @@ from simcore.strategies.engine.partition import (
 )
 from simcore.strategies.engine.scanning import Scan
 from simcore.strategies.simd import Simd
-from simcore.vectors import Ints, sample_ids
-from simcore.workers import Workers
 
 # With fewer of a block's rows in a cell, most of each tile would be padding.
 _FEWEST_IN_CELL = 48

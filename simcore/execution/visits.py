@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from simcore.blas import blas_threads
-from simcore.blocks.job import Route
-from simcore.blocks.reading import Reader
-from simcore.blocks.tasks import Task, Visiting
+from simcore.core.blas import blas_threads
+from simcore.core.rows import Ints
+from simcore.core.threads import Workers
+from simcore.execution.job import Route
+from simcore.execution.reading import Reader
+from simcore.execution.tasks import Task, Visiting
 from simcore.strategies import found, keys
 from simcore.strategies.base import Found
 from simcore.strategies.engine import visiting
@@ -17,8 +19,6 @@ from simcore.strategies.engine.lists import Lists
 from simcore.strategies.engine.meetings import Meetings, group_by, one_group
 from simcore.strategies.engine.partition import cell_finder, visits_to
 from simcore.strategies.engine.scanning import Scan
-from simcore.vectors import Ints
-from simcore.workers import Workers
 
 
 def nearest_cells(task: Task, left: Reader, _: Reader, workers: Workers, route: Route) -> Ints:

@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from simcore.answers import Neighbors
-from simcore.blocks import survey
-from simcore.blocks.assigning import Assigner, nearest_bytes
-from simcore.blocks.cutting import Cut
-from simcore.blocks.job import Job
-from simcore.blocks.mapping import mapped_root, release
-from simcore.blocks.pools import pool_for
-from simcore.blocks.reading import Piece
-from simcore.blocks.spilling import room_for_lists
-from simcore.blocks.tasks import Task, lowest
+from simcore.core.answers import Neighbors
+from simcore.core.mapping import mapped_root, release
+from simcore.core.rows import Ints
+from simcore.core.threads import progress_bar
+from simcore.execution import survey
+from simcore.execution.assigning import Assigner, nearest_bytes
+from simcore.execution.cutting import Cut
+from simcore.execution.job import Job
+from simcore.execution.pools import pool_for
+from simcore.execution.reading import Piece
+from simcore.execution.spilling import room_for_lists
+from simcore.execution.tasks import Task, lowest
 from simcore.strategies import keys
 from simcore.strategies.base import Ranked
-from simcore.vectors import Ints
-from simcore.workers import progress_bar
 
 
 def neighbor_batches(job: Job, k: int, start: int) -> Iterator[Neighbors]:

@@ -1,11 +1,11 @@
 """The matrix, a square at a time."""
 
-from simcore.blocks.cutting import even_spans, paired_rows
-from simcore.blocks.job import Job
-from simcore.blocks.pools import pool_for
-from simcore.blocks.tasks import Task, scores_task
-from simcore.vectors import Floats
-from simcore.workers import progress_bar
+from simcore.core.rows import Floats
+from simcore.core.threads import progress_bar
+from simcore.execution.cutting import even_spans, paired_rows
+from simcore.execution.job import Job
+from simcore.execution.pools import pool_for
+from simcore.execution.tasks import Task, scores_task
 
 _LONGEST_SIDE = 4096
 

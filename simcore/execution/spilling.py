@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from simcore.blocks.mapping import Scratch, release
+from simcore.core.mapping import Scratch, release
 from simcore.strategies import keys
 
 # Up to the first share of a job's memory, lists cost it little; past the second, too much.

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from simcore.blocks import survey, tasks
-from simcore.blocks.cutting import Cut
-from simcore.blocks.job import Job, Route
-from simcore.blocks.pools import LocalPool
-from simcore.blocks.reading import Piece
-from simcore.blocks.tasks import Task, Visiting
+from simcore.core.rows import Ints
+from simcore.execution import survey, tasks
+from simcore.execution.cutting import Cut
+from simcore.execution.job import Job, Route
+from simcore.execution.pools import LocalPool
+from simcore.execution.reading import Piece
+from simcore.execution.tasks import Task, Visiting
 from simcore.strategies import keys
-from simcore.vectors import Ints
 
 _SPARE_SHARE = 0.15
 """Of the memory, what a strategy may spend on a short cut, such as holding a block's scores."""
@@ -30,7 +30,7 @@ class Assigner:
         self.frame = job.route.frame if job.route else survey.find_frame(job, cut.block_rows)
         self._nearest: dict[tuple[str, range], tuple[Piece, Ints]] = {}
         if nearest_bytes(job):
-            from simcore.blocks.visits import nearest_cells
+            from simcore.execution.visits import nearest_cells
 
             distinct = filter(len, dict.fromkeys(blocks))
             asking = (self._task(nearest_cells, block, block, job.route) for block in distinct)
@@ -43,11 +43,11 @@ class Assigner:
         improve: tuple[Callable[..., None], Any]
         no_floors = len(right.rows) <= self.room and known[0][0, -1] == keys.EMPTY
         if self.job.route:
-            from simcore.blocks import visits
+            from simcore.execution import visits
 
             improve = visits.improve_lists, self._visiting(self.job.route, left, right)
         elif self.job.is_simd and left != right and not no_floors:
-            from simcore.blocks import streaming
+            from simcore.execution import streaming
 
             improve = streaming.improve_lists, self.room
         else:
@@ -60,12 +60,12 @@ class Assigner:
 
     def pairs(self, left: Piece, right: Piece, threshold: float, memory: int) -> Task:
         if self.job.route:
-            from simcore.blocks.visits import visited_pairs
+            from simcore.execution.visits import visited_pairs
 
             plan = self._visiting(self.job.route, left, right)
             task = self._task(visited_pairs, left, right, plan, threshold)
         elif self.job.is_simd and left != right:
-            from simcore.blocks.streaming import passing_pairs
+            from simcore.execution.streaming import passing_pairs
 
             task = self._task(passing_pairs, left, right, self.room, threshold)
         else:

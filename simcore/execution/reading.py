@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simcore.blocks.mapping import release
-from simcore.vectors import Ints, Rows, read_rows
-from simcore.workers import Workers
+from simcore.core.mapping import release
+from simcore.core.rows import Ints, Rows, read_rows
+from simcore.core.threads import Workers
 
 Result = TypeVar("Result")
 

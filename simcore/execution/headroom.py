@@ -7,11 +7,11 @@ from functools import cache
 
 import numpy as np
 
-from simcore.blas import blas_threads
+from simcore.core.blas import blas_threads
+from simcore.core.rows import read_rows
+from simcore.core.threads import Workers
 from simcore.strategies import Search, Strategy
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
-from simcore.vectors import read_rows
-from simcore.workers import Workers
 
 _MATRIX_ROWS = 256
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simcore.blocks.mapping import mapped_root
+from simcore.core.mapping import mapped_root
 
 
 @dataclass(frozen=True)

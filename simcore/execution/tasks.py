@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simcore.blocks.job import Route
-from simcore.blocks.reading import Piece, Reader
+from simcore.core.rows import Floats, Ints
+from simcore.core.threads import Workers
+from simcore.execution.job import Route
+from simcore.execution.reading import Piece, Reader
 from simcore.strategies import Search, Strategy, found, keys
 from simcore.strategies.base import Found
 from simcore.strategies.moments import Frame
 from simcore.strategies.running import run_matrix, run_pairs, run_top_k
-from simcore.vectors import Floats, Ints
-from simcore.workers import Workers
 
 Improve = Callable[..., None]
 """Offers scores, in place, to the left rows' lists and, if they are given, to the right rows'."""

@@ -1,0 +1,1 @@
+"""What every layer stands on: rows, answers, memory and threads."""
