@@ -15,6 +15,8 @@ _HOMES = {"Neighbors": "core.answers", "Pairs": "core.answers", "embed": "corpus
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `simcore --help` does not wait for numpy.
+    if name == "__version__":
+        return import_module("importlib.metadata").version("simcore")
     if name not in __all__:
         raise AttributeError(f"module 'simcore' has no attribute {name!r}")
     return getattr(import_module(f"simcore.{_HOMES.get(name, 'api')}"), name)

@@ -62,8 +62,9 @@ class PeakMemory:
 def release_free_memory() -> None:
     """Give freed memory back to the system, or the next call would reuse it unseen."""
     gc.collect()
-    with contextlib.suppress(AttributeError):  # Only glibc has it.
-        ctypes.CDLL(None).malloc_trim(0)
+    if psutil.LINUX:  # Windows cannot open the running program as a library.
+        with contextlib.suppress(AttributeError):  # Only glibc has it.
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _high_water_mark(pid: int) -> int:

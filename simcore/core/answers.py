@@ -25,6 +25,8 @@ class Neighbors:
     """1 for an exact strategy, the estimate for `recall=`, and otherwise None."""
     start: int = 0
     """The first row, in a batch from `iter_top_k`."""
+    has_queries: bool = False
+    """Whether the rows are queries, and so another set than their neighbors."""
 
     @property
     def rows(self) -> range:
@@ -62,6 +64,7 @@ class Pairs:
     """The left rows that this answer covers: all of them, but for a batch from `iter_pairs`."""
     spec: str = ""
     estimated_recall: float | None = None
+    has_queries: bool = False
 
     def __len__(self) -> int:
         return len(self.left)

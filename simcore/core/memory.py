@@ -1,16 +1,12 @@
 """How much memory a job may take, and the refusal when it needs more."""
 
 import re
-from pathlib import Path
 
 import psutil
 
+from simcore.core import cgroups
+
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
-_CGROUPS = Path("/sys/fs/cgroup")
-_CGROUP_LAYOUTS = {
-    "": ("", "memory.max", "memory.current", "inactive_file"),
-    "memory": ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-}
 
 # Asking the system costs more than a small job does, so needs below this are never checked.
 NEGLIGIBLE = 32 << 20
@@ -30,7 +26,8 @@ def format_size(size: float) -> str:
 
 def available() -> int:
     """Bytes that this process can still take, within any container or `ulimit` cap."""
-    return max(0, min([psutil.virtual_memory().available, *_cgroup_room(), *_rlimit_room()]))
+    caps = [*cgroups.memory_room(), *_rlimit_room()]
+    return max(0, min([psutil.virtual_memory().available, *caps]))
 
 
 def budget(limit: int | None) -> int:
@@ -49,25 +46,6 @@ def require(size: float, limit: int | None, what: str, instead: str) -> None:
             f"{what} needs {format_size(size)}, but {format_size(budget(limit))} is available; "
             f"{instead}"
         )
-
-
-def _cgroup_room() -> list[int]:
-    membership = Path("/proc/self/cgroup")
-    room = []
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controllers, group = line.split(":", 2)
-        if controllers not in _CGROUP_LAYOUTS:
-            continue
-        mount, limit, usage, reclaimable = _CGROUP_LAYOUTS[controllers]
-        own = Path(group.lstrip("/"))
-        for folder in (_CGROUPS / mount / level for level in (own, *own.parents)):
-            try:
-                free = int((folder / limit).read_text()) - int((folder / usage).read_text())
-                stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-            except (OSError, ValueError):  # no controller at this level, or its limit is "max"
-                continue
-            room.append(free + int(stats.get(reclaimable, 0)))
-    return room
 
 
 def _rlimit_room() -> list[int]:
