@@ -1,25 +1,38 @@
 """Texts to vectors. Each distinct text is embedded once, and then kept on disk."""
 
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simcore.core.threads import progress_bar
 from simcore.corpus.embedding.models import model_revision
+from simcore.corpus.embedding.readability import is_plain, stand_in
+from simcore.corpus.embedding.settings import Role, Settings
 from simcore.corpus.embedding.store import Store
-from simcore.corpus.records import DEFAULT_MODEL, MAX_TEXT_LENGTH
+from simcore.corpus.records import DEFAULT_MODEL, MAX_TEXT_LENGTH, InputNote
 
+if TYPE_CHECKING:
+    from simcore.corpus.embedding.encoder import Encoder
+
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # A chunk is stored as soon as it is done, so it is the most that a kill can lose.
 CHUNK_TEXTS, CHUNK_CHARACTERS = 4096, 400_000
+
+Unreadable = Literal["auto", "isolate", "embed"]
 
 
 def embed(
     texts: Iterable[str],
     model: str | Path = DEFAULT_MODEL,
     *,
+    role: Role | None = None,
+    prompt: str | None = None,
+    unreadable: Unreadable = "auto",
     truncate: bool = False,
     cache: bool = True,
     device: str | None = None,
@@ -28,54 +41,106 @@ def embed(
 ) -> NDArray[np.float32]:
     """One float32 row for each text. A blank text gets zeros, which score 0 with everything.
 
-    `model` is a sentence-transformers name or a folder. A text longer than the model's window is
-    embedded in windows and averaged, unless `truncate` asks for its beginning alone. `device` is
-    a torch device; the default is a GPU if there is one. Torch is imported only if some text is
-    not in the cache.
+    Args:
+        texts: Strings: a list, an iterator, or a column of numpy, pandas or pyarrow.
+        model: A sentence-transformers name or a folder.
+        role: "query" or "document", for a model that has a prompt or a route for each.
+        prompt: Text to put before each text, in place of the model's own prompt.
+        unreadable: What to do with texts that the model cannot read. "isolate" gives each a vector
+            that matches only its copies, and warns. "auto" does so too, but raises ValueError if
+            they are over a third of the distinct texts. "embed" gives them to the model anyway.
+        truncate: Embed only the beginning of a text that is longer than the model's window. By
+            default it is embedded in windows, which are averaged.
+        cache: Use the cache. Torch is imported only if some text is not in it.
+        device: A torch device. By default, a GPU if there is one.
     """
+    _check_choice("role", role, (None, *get_args(Role)))
+    _check_choice("unreadable", unreadable, get_args(Unreadable))
     distinct, positions = _distinct(texts)
     model = str(model)
-    revision = model_revision(model)
-    if revision is None or not distinct:
-        # Loading downloads the model, and is the only way to learn its width.
+
+    def encoder() -> "Encoder":
         from simcore.corpus.embedding.encoder import load_encoder
 
-        width = load_encoder(model, revision, device).width
-        if not distinct:
-            return np.zeros((len(positions), width), np.float32)
+        return load_encoder(model, revision, device)
+
+    if (revision := model_revision(model)) is None:
+        encoder()  # Loading downloads it.
         revision = model_revision(model)
 
-    with closing(Store(model, revision if cache else None, truncate)) as store:
-        vectors = None
-        done = np.zeros(len(distinct), bool)
+    with closing(Store(model, revision if cache else None)) as store:
+        if (traits := store.get_traits()) is None:
+            store.put_traits(traits := encoder().traits)
+        settings = Settings(truncate, *traits.resolve(role, prompt), screened=unreadable != "embed")
 
-        def collect(rows: list[int], found: NDArray[np.float32]) -> None:
-            nonlocal vectors
-            if vectors is None:
-                # The extra row stays zero, for blank texts.
-                vectors = np.zeros((len(distinct) + 1, found.shape[1]), np.float32)
-            vectors[rows], done[rows] = found, True
+        # The last row stays zero, for blank texts.
+        vectors = np.zeros((len(distinct) + 1, traits.width), np.float32)
+        squares = np.full(len(distinct), np.nan, np.float32)
+        for rows, found in store.get(distinct, settings):
+            vectors[rows], squares[rows] = found, np.vecdot(found, found)
+        # Version 0.1.0 cached NaN.
+        missing = np.flatnonzero(~np.isfinite(squares)).tolist()
 
-        for rows, found in store.get(distinct):
-            collect(rows, found)
-        if missing := np.flatnonzero(~done).tolist():
-            from simcore.corpus.embedding.encoder import load_encoder
+        # The cache holds zeros for an unreadable text.
+        zeros = np.flatnonzero(squares == 0).tolist()
+        unread = [row for row in zeros if settings.screened and not is_plain(distinct[row])]
+        limit = len(distinct) / 3 if unreadable == "auto" else len(distinct)
+        for rows in _unreadable(missing if settings.screened else [], distinct, encoder):
+            store.put([distinct[row] for row in rows], settings, vectors[rows])
+            if len(unread := unread + rows) > limit:
+                break
+        if len(unread) > limit:
+            raise ValueError(
+                f"the model {model} cannot read over a third of the texts, such as "
+                f"{distinct[min(unread)][:30]!r}; choose a model for them, such as "
+                f'{MULTILINGUAL_MODEL}, or set unreadable to "isolate" to match only their copies'
+            )
 
-            encoder = load_encoder(model, revision, device)
-            with progress_bar("Embedding" if progress else None, len(missing)) as advance:
-                for rows in _chunks(missing, distinct):
-                    chunk = [distinct[row] for row in rows]
-                    found = encoder.encode(chunk, truncate, threads, advance)
-                    store.put(chunk, found)
-                    collect(rows, found)
-    assert vectors is not None
+        missing = sorted(set(missing).difference(unread))
+        with progress_bar("Embedding" if progress and missing else None, len(missing)) as advance:
+            for rows in _chunks(missing, distinct):
+                chunk = [distinct[row] for row in rows]
+                found = encoder().encode(chunk, settings, threads, advance)
+                if not (finite := np.isfinite(found).all(axis=1)).all():
+                    text = chunk[np.argmin(finite)]
+                    raise ValueError(f"the model {model} gave NaN or infinity for {text[:30]!r}")
+                store.put(chunk, settings, found)
+                vectors[rows] = found
+
+    for row in unread:
+        vectors[row] = stand_in(distinct[row], traits.width)
+    if unread:
+        message = (
+            f"the model {model} cannot read {np.isin(positions, unread).sum():,} of "
+            f"{len(positions):,} texts, such as {distinct[min(unread)][:30]!r}; "
+            "they match only their own copies"
+        )
+        warnings.warn(message, InputNote, stacklevel=2)
     return vectors[:-1] if len(distinct) == len(positions) else vectors[positions]
+
+
+def _check_choice(name: str, value: str | None, choices: tuple[str | None, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def _unreadable(
+    rows: list[int], texts: list[str], encoder: Callable[[], "Encoder"]
+) -> Iterator[list[int]]:
+    """Those of the rows whose texts the model cannot read, some at a time."""
+    for chunk in _chunks([row for row in rows if not is_plain(texts[row])], texts):
+        readable = encoder().can_read([texts[row] for row in chunk])
+        yield [row for row, is_readable in zip(chunk, readable, strict=True) if not is_readable]
 
 
 def _distinct(texts: Iterable[str]) -> tuple[list[str], list[int]]:
     """The distinct texts, and each text's place among them: -1 for a blank one."""
     if isinstance(texts, str) or getattr(texts, "ndim", 1) != 1:
         raise ValueError("texts must be a list of strings, or one column of a table")
+    if isinstance(texts, Mapping):
+        raise ValueError("texts is a dict; pass its values, or the list of texts that it holds")
+    if hasattr(texts, "to_pylist"):
+        texts = texts.to_pylist()
     places: dict[str, int] = {}
     positions = []
     for row, text in enumerate(texts):

@@ -1,96 +1,86 @@
 """A sentence-transformers model, fed so that it wastes no work."""
 
 import copy
-import logging
 import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import lru_cache
-from pathlib import Path
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
+from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerBase
-from transformers.utils import logging as transformers_logging
 
 from simcore.corpus.embedding import onednn
+from simcore.corpus.embedding.loader import PROBES, load_model
+from simcore.corpus.embedding.readability import Vocabulary
+from simcore.corpus.embedding.settings import Settings, Traits
 from simcore.corpus.embedding.windows import Window, average, cut
+from simcore.workers import default_threads
 
 # On a CPU a batch should fit in the core's cache; a GPU needs far more to be busy.
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, 16384
 # More batches at once than this would wait for the interpreter's lock.
 MAX_BATCHES_AT_ONCE = 8
-_PROBES = ["A short text.", "And a longer one, so that the batch needs padding as well."]
-
-# This comes, in several lines, ahead of any failed download, whose own error says the same.
-logging.getLogger("sentence_transformers.util.file_io").addFilter(
-    lambda record: "Could not resolve the revision" not in record.getMessage()
-)
 
 
 @lru_cache(maxsize=1)
 def load_encoder(name: str, revision: str | None, device: str | None) -> "Encoder":
-    """Load exactly the revision that the cache is keyed by, even if a newer one is published."""
-    commit = None if Path(name).is_dir() else revision
-    showed_bars = transformers_logging.is_progress_bar_enabled()
-    try:
-        # A download deserves a progress bar, but reading a local file does not.
-        if revision is not None:
-            transformers_logging.disable_progress_bar()
-        return Encoder(SentenceTransformer(name, revision=commit, device=device))
-    except MemoryError:
-        raise
-    except Exception as error:
-        # Loading fails in the manner of whichever library notices first.
-        cause = str(error).strip().partition("\n")[0]
-        if isinstance(error, OSError) and error.errno and not Path(name).is_dir():
-            cause += "; set HF_HOME to a writable folder to download into"
-        raise ValueError(f"cannot load the model {name!r}: {cause}") from error
-    finally:
-        if showed_bars:
-            transformers_logging.enable_progress_bar()
+    return Encoder(load_model(name, revision, device))
 
 
 class Encoder:
     def __init__(self, model: SentenceTransformer) -> None:
         self._model = model
         self._lock = threading.Lock()
-        expected = self._run(_PROBES)
-        self.width = expected.shape[1]
+        expected = self._run(Settings(), PROBES)
+        self.traits = _traits(model, width=expected.shape[1])
         self.is_fast = onednn.suits(model) and self._try_speeding_up(expected)
 
         tokenizer = getattr(model, "tokenizer", None)
         # A copy, because counting without truncation would change the settings of the model's own.
         is_transformer = isinstance(tokenizer, PreTrainedTokenizerBase)
         self._tokenizer = copy.deepcopy(tokenizer) if is_transformer else None
-        self._room = math.inf
-        if self._tokenizer is not None and model.max_seq_length:
-            prompt = model.prompts.get(model.default_prompt_name) or ""
-            taken = self._tokenizer.num_special_tokens_to_add() + self._count([prompt])[0]
-            self._room = max(model.max_seq_length - taken, 1)
 
     def _try_speeding_up(self, expected: NDArray[np.float32]) -> bool:
         # The operators are private to torch, so they are trusted only if they give its answer.
         with suppress(AttributeError, RuntimeError, TypeError):
             onednn.speed_up(self._model)
-            if np.abs(self._run(_PROBES) - expected).max() <= 2e-5 * np.abs(expected).max():
+            error = np.abs(self._run(Settings(), PROBES) - expected).max()
+            if error <= 2e-5 * np.abs(expected).max():
                 return True
         onednn.restore(self._model)
         return False
 
+    def can_read(self, texts: list[str]) -> list[bool]:
+        with self._lock:
+            return self._vocabulary.can_read(texts) if self._vocabulary else [True] * len(texts)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary | None:
+        tokenizer = getattr(self._model, "tokenizer", None)
+        backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+        if not isinstance(backend, Tokenizer):
+            return None
+        unknown = getattr(tokenizer, "unk_token", None) or getattr(backend.model, "unk_token", None)
+        return Vocabulary(copy.deepcopy(backend), unknown)
+
     def encode(
-        self, texts: list[str], truncate: bool, threads: int | None, advance: Callable[[], None]
+        self, texts: list[str], settings: Settings, threads: int | None, advance: Callable[[], None]
     ) -> NDArray[np.float32]:
-        with self._lock, self._pool(threads or torch.get_num_threads()) as pool:
-            windows = cut(texts, self._count, math.inf if truncate else self._room)
+        threads = threads or min(torch.get_num_threads(), default_threads())
+        with self._lock, self._pool(threads) as pool:
+            room = self._room(settings.prompt)
+            windows = cut(texts, self._count, math.inf if settings.truncate else room)
             windows.sort(key=lambda window: -window.tokens)
-            batches = list(self._batches(windows))
-            encoded = pool.map(self._run, ([window.text for window in batch] for batch in batches))
+            batches = list(self._batches(windows, room))
+            pieces = ([window.text for window in batch] for batch in batches)
+            encoded = pool.map(partial(self._run, settings), pieces)
             windows_left = Counter(window.owner for window in windows)
             vectors = []
             for batch, found in zip(batches, encoded, strict=True):
@@ -113,6 +103,18 @@ class Encoder:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(before)
 
+    def _room(self, prompt: str | None) -> float:
+        """How many tokens of a text the model reads, after the prompt and its own markers."""
+        if self._tokenizer is None or not self._model.max_seq_length:
+            return math.inf
+        prompt = self.traits.default_prompt if prompt is None else prompt
+        taken = self._tokenizer.num_special_tokens_to_add() + self._count([prompt])[0]
+        if taken >= self._model.max_seq_length:
+            raise ValueError(
+                f"the prompt fills all {self._model.max_seq_length} tokens that the model reads"
+            )
+        return self._model.max_seq_length - taken
+
     def _count(self, texts: list[str]) -> list[int]:
         if self._tokenizer is None:
             return [len(text.split()) for text in texts]
@@ -125,16 +127,31 @@ class Encoder:
         )["input_ids"]
         return list(map(len, ids))
 
-    def _batches(self, longest_first: list[Window]) -> Iterator[list[Window]]:
+    def _batches(self, longest_first: list[Window], room: float) -> Iterator[list[Window]]:
         """Equal numbers of tokens, in texts so alike in length that there is almost no padding."""
         budget = CPU_BATCH_TOKENS if self._model.device.type == "cpu" else GPU_BATCH_TOKENS
         start = 0
         while start < len(longest_first):
-            length = min(longest_first[start].tokens, self._room) + 2
+            length = min(longest_first[start].tokens, room) + 2
             stop = start + max(1, int(budget // length))
             yield longest_first[start:stop]
             start = stop
 
-    def _run(self, texts: list[str]) -> NDArray[np.float32]:
-        vectors = self._model.encode(texts, batch_size=len(texts), show_progress_bar=False)
+    def _run(self, settings: Settings, texts: list[str]) -> NDArray[np.float32]:
+        task = {"task": settings.task} if settings.task else {}
+        vectors = self._model.encode(
+            texts, prompt=settings.prompt, batch_size=len(texts), show_progress_bar=False, **task
+        )
         return np.asarray(vectors, np.float32)
+
+
+def _traits(model: SentenceTransformer, width: int) -> Traits:
+    """The prompts are those that `encode`, `encode_query` and `encode_document` are to use."""
+
+    def first(*names: str) -> str:
+        return next(filter(None, map(model.prompts.get, names)), "")
+
+    roles = {"query": first("query"), "document": first("document", "passage", "corpus")}
+    has_router = any(type(part).__name__ == "Router" for part in model.modules())
+    uses_roles = has_router or any(roles.values())
+    return Traits(width, first(model.default_prompt_name), roles if uses_roles else {})

@@ -5,71 +5,84 @@ a changed byte, so each row has a checksum. The cache is never a reason to fail.
 """
 
 import hashlib
+import json
 import re
 import sqlite3
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from simcore.corpus.embedding.readability import is_plain
+from simcore.corpus.embedding.settings import Settings, Traits
 from simcore.files import cache_folder
 
 # Raise this when the layout changes, or the vector that a text gets.
 FORMAT = 1
 KEYS_PER_QUERY = 900
 LOCK_WAIT_SECONDS = 60
+_TRAITS_KEY = b"traits"
 
 
 class Store:
     """Without a revision it holds nothing and keeps nothing."""
 
-    def __init__(self, model: str, revision: str | None, truncate: bool) -> None:
+    def __init__(self, model: str, revision: str | None) -> None:
         name = re.sub(r"[^\w.-]", "_", Path(model).name)[:80]
         self._path = cache_folder("embeddings") / f"{name}-{str(revision)[:16]}-v{FORMAT}.sqlite"
-        self._mode = b"truncated" if truncate else b"windows"
         self._connection: sqlite3.Connection | None = None
         self._usable = revision is not None
 
-    def get(self, texts: list[str]) -> Iterator[tuple[list[int], NDArray[np.float32]]]:
+    def get(
+        self, texts: list[str], settings: Settings
+    ) -> Iterator[tuple[list[int], NDArray[np.float32]]]:
         """The positions of some of the texts that are stored intact, and their vectors."""
-        rows = {self._key(text): row for row, text in enumerate(texts)} if self._usable else {}
+        rows = {key: row for row, key in enumerate(_keys(texts if self._usable else [], settings))}
         # In the order of the index, so that each of its pages is read once.
         keys = sorted(rows)
         for start in range(0, len(keys), KEYS_PER_QUERY):
-            asked = keys[start : start + KEYS_PER_QUERY]
-            query = f"SELECT * FROM vectors WHERE key IN ({','.join('?' * len(asked))})"
-            intact = {}
-            with self._tolerating_faults():
-                for key, checksum, vector in self._execute(query, asked):
-                    if key in rows and type(vector) is bytes and checksum == _checksum(key, vector):
-                        intact[rows[key]] = vector
-            if intact:
+            if intact := self._read(keys[start : start + KEYS_PER_QUERY]):
                 stacked = np.frombuffer(b"".join(intact.values()), "<f4")
-                yield list(intact), stacked.reshape(len(intact), -1)
+                yield [rows[key] for key in intact], stacked.reshape(len(intact), -1)
 
-    def put(self, texts: list[str], vectors: NDArray[np.float32]) -> None:
-        if not self._usable:
-            return
-        stored = zip(map(self._key, texts), map(bytes, vectors.astype("<f4")), strict=True)
-        entries = [(key, _checksum(key, vector), vector) for key, vector in stored]
-        with self._tolerating_faults(), self._connect() as connection:
-            connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", entries)
+    def put(self, texts: list[str], settings: Settings, vectors: NDArray[np.float32]) -> None:
+        self._write(zip(_keys(texts, settings), map(bytes, vectors.astype("<f4")), strict=True))
+
+    def get_traits(self) -> Traits | None:
+        stored = self._read([_TRAITS_KEY]).get(_TRAITS_KEY)
+        return None if stored is None else Traits(**json.loads(stored))
+
+    def put_traits(self, traits: Traits) -> None:
+        self._write([(_TRAITS_KEY, json.dumps(vars(traits)).encode())])
 
     def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
             self._connection = None
 
-    def _key(self, text: str) -> bytes:
-        # A cryptographic hash, so that no text can be made to take another's vector.
-        return hashlib.blake2b(text.encode(), digest_size=16, person=self._mode).digest()
+    def _read(self, keys: list[bytes]) -> dict[bytes, bytes]:
+        query = f"SELECT * FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
+        entries = []
+        with self._tolerating_faults():
+            entries = self._connect().execute(query, keys).fetchall() if self._usable else []
+        asked = set(keys)
+        return {
+            key: value
+            for key, checksum, value in entries
+            if key in asked and type(value) is bytes and checksum == _checksum(key, value)
+        }
 
-    def _execute(self, query: str, values: list[bytes]) -> list[tuple]:
-        return self._connect().execute(query, values).fetchall() if self._usable else []
+    def _write(self, values: Iterable[tuple[bytes, bytes]]) -> None:
+        if not self._usable:
+            return
+        entries = [(key, _checksum(key, value), value) for key, value in values]
+        with self._tolerating_faults(), self._connect() as connection:
+            connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", entries)
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -101,6 +114,26 @@ class Store:
                 "set SIMCORE_CACHE to a writable folder to have one",
                 stacklevel=2,
             )
+
+
+def _keys(texts: list[str], settings: Settings) -> Iterator[bytes]:
+    """Cryptographic hashes, so that no text can be made to take another's vector.
+
+    Under default settings plain texts have the keys of version 0.1.0, whose vectors for them are
+    right. It screened nothing, so a screened text that could be unreadable has another key.
+    """
+    unusual = (settings.prompt, settings.task)
+    hasher = partial(
+        hashlib.blake2b,
+        digest_size=16,
+        person=b"truncated" if settings.truncate else b"windows",
+        key=b"" if unusual == (None, None) else hashlib.sha256(repr(unusual).encode()).digest(),
+    )
+    plain, doubtful = hasher(), hasher(salt=b"screened" if settings.screened else b"")
+    for text in texts:
+        digest = (plain if is_plain(text) else doubtful).copy()
+        digest.update(text.encode())
+        yield digest.digest()
 
 
 def _checksum(key: bytes, vector: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Embedding, with tiny models that are made here so that nothing is downloaded."""
+"""Embedding, windows and the cache."""
 
 import os
 import shutil
@@ -10,68 +10,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import simcore
 from simcore.corpus import embedding
 from simcore.corpus.embedding.models import model_revision
+from simcore.corpus.embedding.settings import Settings
 from simcore.corpus.embedding.store import Store
 from simcore.corpus.embedding.windows import cut
 
 st = pytest.importorskip("sentence_transformers")
 
 import torch  # noqa: E402
-import transformers  # noqa: E402
 
 from simcore.corpus.embedding import encoder, onednn  # noqa: E402
 
-WINDOW = 24
 RNG = np.random.default_rng(0)
 TEXTS = [" ".join(RNG.choice(list(string.ascii_lowercase), 5 + n % 17)) for n in range(150)]
-
-
-def save_model(folder, architecture):
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
-    tokenizer = transformers.BertTokenizer({token: i for i, token in enumerate(tokens)})
-    tokenizer.model_max_length = WINDOW
-    tokenizer.save_pretrained(folder)
-    config = transformers.AutoConfig.for_model(
-        architecture,
-        vocab_size=len(tokens),
-        hidden_size=32,
-        embedding_size=32,
-        intermediate_size=64,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        initializer_range=0.3,
-    )
-    torch.manual_seed(0)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
-    return str(folder)
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return save_model(tmp_path_factory.mktemp("bert"), "bert")
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("SIMCORE_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache" / "embeddings"
-
-
-@pytest.fixture
-def computed(monkeypatch):
-    """The texts that reached the model."""
-    seen, encode = [], encoder.Encoder.encode
-
-    def watched(self, texts, *options):
-        seen.extend(texts)
-        return encode(self, texts, *options)
-
-    monkeypatch.setattr(encoder.Encoder, "encode", watched)
-    return seen
 
 
 def assert_close(found, expected):
@@ -79,8 +35,8 @@ def assert_close(found, expected):
 
 
 @pytest.mark.parametrize("architecture", ["bert", "mpnet", "roformer"])
-def test_vectors_are_the_librarys_own(tmp_path, architecture):
-    name = save_model(tmp_path / "model", architecture)
+def test_vectors_are_the_librarys_own(save_model, architecture):
+    name = save_model(architecture)
     reference = st.SentenceTransformer(name, device="cpu")
     threads = torch.get_num_threads()
     found = simcore.embed(TEXTS, name, device="cpu")
@@ -94,7 +50,9 @@ def test_vectors_are_the_librarys_own(tmp_path, architecture):
 
 def test_a_fast_path_that_changes_the_answer_is_dropped(model, monkeypatch):
     monkeypatch.setattr(onednn, "_packed", lambda layer, _: lambda x: x @ layer.weight.T * 2)
-    found = encoder.Encoder(st.SentenceTransformer(model)).encode(TEXTS, False, 1, lambda: None)
+    found = encoder.Encoder(st.SentenceTransformer(model)).encode(
+        TEXTS, Settings(), 1, lambda: None
+    )
     assert_close(found, st.SentenceTransformer(model).encode(TEXTS))
 
 
@@ -110,19 +68,32 @@ def test_each_distinct_text_is_embedded_once_ever(model, computed):
 
 
 def test_no_texts_and_no_cache(model, cache):
-    assert simcore.embed([], model).shape == (0, 32)
-    assert simcore.embed([""], model).shape == (1, 32)
     assert simcore.embed(["a"], model, cache=False).shape == (1, 32)
     assert not cache.exists()
+    assert simcore.embed([], model).shape == (0, 32)
+    assert simcore.embed([""], model).shape == (1, 32)
 
 
 @pytest.mark.parametrize(
     ("texts", "cause"),
-    [("one text", "list of strings"), (["a", None], "row 1"), (["x" * 10_000_001], "limit")],
+    [
+        ("one text", "list of strings"),
+        (["a", None], "row 1"),
+        (pa.array(["a", None]), "row 1"),
+        (["x" * 10_000_001], "limit"),
+        ({"id": "a text"}, "dict"),
+    ],
 )
 def test_bad_texts(model, texts, cause):
     with pytest.raises(ValueError, match=cause):
         simcore.embed(texts, model)
+
+
+def test_arrow_strings_are_texts(model):
+    expected = simcore.embed(TEXTS[:4], model)
+    chunked = pa.chunked_array([TEXTS[:1], TEXTS[1:4]], pa.large_string())
+    for column in (pa.array(TEXTS[:4]), pa.array(TEXTS[:4]).dictionary_encode(), chunked):
+        np.testing.assert_array_equal(simcore.embed(column, model), expected)
 
 
 def test_a_model_that_cannot_be_loaded(tmp_path):
@@ -209,11 +180,11 @@ def test_an_unwritable_cache_is_a_warning(model, cache):
 
 WRITER = """
 import itertools, sys, numpy as np
-from simcore.corpus.embedding.store import Store
-store = Store("model", "1", False)
+from simcore.corpus.embedding.store import Settings, Store
+store = Store("model", "1")
 for chunk in itertools.count():
     numbers = np.arange(chunk * 200, (chunk + 1) * 200)
-    store.put([str(n) for n in numbers], numbers[:, None] * np.ones(384, "f4"))
+    store.put([str(n) for n in numbers], Settings(), numbers[:, None] * np.ones(384, "f4"))
     print(flush=True)
 """
 
@@ -229,8 +200,8 @@ def test_the_cache_survives_two_writers_that_are_killed():
 
     with ThreadPoolExecutor(2) as pool:
         assert all(pool.map(write_until_killed, range(2)))
-    with closing(Store("model", "1", False)) as store:
-        found = list(store.get([str(n) for n in range(2000)]))
+    with closing(Store("model", "1")) as store:
+        found = list(store.get([str(n) for n in range(2000)], Settings()))
     assert sum(len(rows) for rows, _ in found) == 2000
     assert all((vectors == np.array(rows)[:, None]).all() for rows, vectors in found)
 
