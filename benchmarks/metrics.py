@@ -1,4 +1,4 @@
-"""What is measured. Lower is better in each, except where `gated` is off."""
+"""What is measured. A unit other than those here needs `higher_is_better`, or `gated` off."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ class Metric:
     warm: bool = False
     gated: bool = True
     rules: tuple = ()
+    higher_is_better: bool | None = None
+    tolerance: float | None = None
 
 
 def _peak(trial):

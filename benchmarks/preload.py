@@ -28,7 +28,7 @@ def _preload():
             # Compiles or loads the kernels. A fault is for the benchmark that meets it to report.
             with contextlib.suppress(Exception):
                 getattr(simcore, job.replace("-", "_"))(rows, strategy=spec)
-    if "text" in PROFILE.sizes:
+    if PROFILE.sizes.get("text"):
         with contextlib.suppress(ImportError):
             importlib.import_module("sentence_transformers")
     # Or each collection in a child would copy the pages of all these objects.

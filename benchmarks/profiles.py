@@ -1,7 +1,7 @@
-"""What runs at which size. SIMCORE_PROFILE chooses the profile."""
+"""What runs at which size. SIMCORE_PROFILE chooses; SIMCORE_SIZES and SIMCORE_NBITS adjust."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ALL_JOBS, SEARCHES, TOP_K = ("matrix", "top-k", "pairs"), ("top-k", "pairs"), ("top-k",)
 
@@ -40,6 +40,26 @@ class Profile:
     variant_step: int = 1
     timeout: int = 300
 
+    @property
+    def largest(self):
+        return max(max(sizes, default=0) for sizes in self.sizes.values())
+
+    @property
+    def needs_extras(self):
+        return not self.sizes.keys().isdisjoint({"extra", "slow start", "text"})
+
+    def at_sizes(self, chosen):
+        """Each tier at the chosen sizes, up to the largest that it has in the large profile."""
+        large = PROFILES["large"]
+        limits = {tier: max(sizes) for tier, sizes in large.sizes.items()} | {"tuned": max(chosen)}
+        matrices = [n for n in chosen if n <= large.largest_matrix]
+        return replace(
+            self,
+            sizes={tier: tuple(n for n in chosen if n <= limits[tier]) for tier in self.sizes},
+            largest_matrix=max(matrices, default=self.largest_matrix),
+            timeout=large.timeout,
+        )
+
 
 EVERY_NBITS = tuple(2**power for power in range(1, 12))
 PROFILES = {
@@ -56,12 +76,13 @@ PROFILES = {
             "python": (50,),
             "blas": (2_000,),
             "tuned": (6_000,),
-            "nbits": (2_500,),
+            # The size of `lsh` as it comes, so that together they make one speed-recall front.
+            "nbits": (6_000,),
             "variants": (2_500,),
             "shapes": (2_500,),
         },
         largest_matrix=2_500,
-        nbits=(8, 2048),
+        nbits=(64, 256, 1024),
         variant_step=4,
     ),
     "default": Profile(
@@ -100,7 +121,22 @@ PROFILES = {
     ),
 }
 
+
+def _numbers(variable):
+    """The list in an environment variable, such as "1000,10000"; empty if it is not set."""
+    words = os.environ.get(variable, "").replace(",", " ").replace("/", " ").split()
+    if not all(word.isdecimal() and not word.startswith("0") for word in words):
+        raise ValueError(
+            f"{variable} is {os.environ[variable]!r}; list whole numbers above 0, as in 128,1024"
+        )
+    return tuple(sorted(set(map(int, words))))
+
+
 _name = os.environ.get("SIMCORE_PROFILE") or "default"
 if _name not in PROFILES:
     raise ValueError(f"SIMCORE_PROFILE is {_name!r}; choose from {', '.join(PROFILES)}")
 PROFILE = PROFILES[_name]
+if _sizes := _numbers("SIMCORE_SIZES"):
+    PROFILE = PROFILE.at_sizes(_sizes)
+if _nbits := _numbers("SIMCORE_NBITS"):
+    PROFILE = replace(PROFILE, nbits=_nbits)

@@ -7,12 +7,12 @@ import random
 import numpy as np
 
 import simcore
-from simcore.corpus.embedding.models import can_embed
 from simcore.corpus.records import DEFAULT_MODEL
 
+from . import extras
 from .metrics import TIME
 from .profiles import PROFILE
-from .suite import Suite, require
+from .suite import Suite
 
 # Made here, so that the workload does not change with the packages that are installed.
 PHRASES = (
@@ -91,9 +91,10 @@ class Ladder(Suite):
     # Each round loads the model again.
     rounds = 1
     repeat = (3, 10, 0.5)
+    full_spec = staticmethod(str)
 
     @staticmethod
     @functools.cache
     def trial(workload, name, n):
-        require(None if can_embed() else "the text ladder needs sentence-transformers")
+        extras.require("sentence_transformers", "text")
         return _Rung(name, n)

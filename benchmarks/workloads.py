@@ -2,8 +2,9 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ def _own_vectors(name):
     records = read_records(path, ReadOptions())
     if records.vectors is None:
         raise ValueError(f"SIMCORE_DATA needs vectors: run `simcore embed {name} -o vectors.npy`")
-    return select(path, records, max(map(max, PROFILE.sizes.values())))
+    return select(path, records, PROFILE.largest)
 
 
 OWN = _own_vectors(os.environ["SIMCORE_DATA"]) if os.environ.get("SIMCORE_DATA") else None
@@ -66,10 +67,21 @@ class Workload:
     reshape: Callable[[np.ndarray], np.ndarray] = np.asarray
     queries: int = 0
     corpus: int = 0
+    replaceable: bool = True
 
     @property
     def own(self):
-        return OWN is not None and self.dim is None
+        return OWN is not None and self.dim is None and self.replaceable
+
+    @property
+    def synthetic(self):
+        """This workload as it is without the user's vectors."""
+        return replace(self, replaceable=False)
+
+    @property
+    def label(self):
+        """What stands before the names of benchmarks on the user's vectors; None on other data."""
+        return re.sub(r"\W", "_", f"{OWN.name}_{_own_digest()[:6]}") if self.own else None
 
     def feasible(self, sizes):
         """The user's vectors stand in, whole, for the sizes that they do not reach."""

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from simcore import strategies
-from simcore.bench import asv_results
+from simcore.bench import asv_results, asv_store, machine
 from simcore.corpus.synthetic import synthetic
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
@@ -26,6 +26,10 @@ def _top_k(*arguments, right=simcore.top_k, **options):
     return answer
 
 simcore.top_k = _top_k
+"""
+NEW_DEFAULT = """
+def parse(spec, released=parse):
+    return released("lsh:nbits=24" if spec == "lsh" else spec)
 """
 
 
@@ -55,6 +59,14 @@ def versions(asv):
     record(asv, "HEAD", "just-discover")
     listed = json.loads(Path("results/benchmarks.json").read_text())
     return {name: each["version"] for name, each in listed.items() if name != "version"}
+
+
+def stored_conditions():
+    (path,) = Path("results/test").glob("*-*.json")
+    run = json.loads(path.read_text())
+    column = run["result_columns"].index("stats_number")
+    rows = [row for name, row in run["results"].items() if name.endswith("track_conditions")]
+    return [each for row in rows for each in row[column] if each]
 
 
 def edit(name, old, new):
@@ -110,14 +122,51 @@ def test_plain_asv_calls_a_loss_of_recall_worse_and_the_reader_agrees(asv, toy):
     assert min(right.seconds, right.peak_mb, right.threads) > 0
 
 
-def test_the_users_vectors_replace_the_synthetic_ones_and_their_history(asv, toy, monkeypatch):
-    cases = r"jobs.TopK.track_recall_loss\('chunked'"
-    record(asv, toy.commit({}), cases)
-    np.save("mine.npy", synthetic(120, dim=16))
-    monkeypatch.setenv("SIMCORE_DATA", "mine.npy")
-    record(asv, toy.commit({}), cases)
-    rows = asv_results.read(Path("results"))
-    assert rows[["dataset", "n", "dim", "recall"]].to_numpy().tolist() == [["mine.npy", 120, 16, 1]]
+def test_a_run_on_the_users_vectors_is_stored_beside_the_synthetic_one(asv, toy, monkeypatch):
+    cases = r"jobs.TopK.track_(recall_loss|conditions)\('chunked'"
+    record(asv, "HEAD", cases)
+    np.save("my-own.npy", synthetic(120, dim=16))
+    monkeypatch.setenv("SIMCORE_DATA", "my-own.npy")
+    record(asv, "HEAD", cases)
+
+    plain, own = sorted(stored_conditions(), key=lambda each: -each["workload"]["dim"])
+    assert (plain["workload"]["dataset"], own["workload"]["dataset"]) == ("synthetic", "my-own.npy")
+    assert plain["data"] != own["data"]
+    (run,) = asv_store.runs(Path("results"))
+    recalls = [each for each in run.readings if "recall" in each.name and each.value]
+    assert sorted(each.params[1] for each in recalls) == ["120", "300"]
+    described = asv_store.benchmarks(Path("results"))[max(each.benchmark for each in recalls)]
+    assert described["workloads"].keys() == {each.version for each in recalls}
+
+
+def test_the_edited_checkout_is_measured_and_its_defaults_are_stored(asv, toy):
+    shutil.copytree(
+        BENCHMARKS.parent / "simcore", "simcore", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    with Path("simcore/strategies/__init__.py").open("a") as source:
+        source.write(NEW_DEFAULT)
+    record(asv, "HEAD", r"jobs.TopK.track_conditions\('lsh'")
+    (conditions,) = stored_conditions()
+    assert conditions["spec"] == strategies.parse("lsh:nbits=24").spec
+    assert conditions["cpu"] == machine.cpu_name()
+    # asv's own commands must bear what is stored.
+    assert "nbits=24" in asv("show", "HEAD", "--details")
+    asv("publish")
+    assert Path("html/regressions.json").is_file()
+
+
+def test_sizes_and_bits_can_be_chosen(monkeypatch):
+    def profile(sizes, nbits=""):
+        monkeypatch.setenv("SIMCORE_SIZES", sizes)
+        monkeypatch.setenv("SIMCORE_NBITS", nbits)
+        return runpy.run_path(BENCHMARKS / "profiles.py")["PROFILE"]
+
+    chosen = profile("2000000, 500", "96/48")
+    assert (chosen.sizes["tuned"], chosen.sizes["python"]) == ((500, 2_000_000), (500,))
+    assert (chosen.nbits, chosen.largest_matrix) == ((48, 96), 500)
+    for mistake in ("10,000", "1e4", "-5"):
+        with pytest.raises(ValueError, match="SIMCORE_SIZES"):
+            profile(mistake)
 
 
 @pytest.mark.parametrize(
