@@ -1,6 +1,5 @@
 """A median, its interval, and when more samples would add little."""
 
-import math
 from collections.abc import Sequence
 from statistics import median
 
@@ -11,12 +10,13 @@ FEWEST_FOR_TIGHT = 5
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float]:
     """A 95% interval for the median that assumes no distribution; the range for under 9 samples."""
-    ordered, count = sorted(samples), len(samples)
-    # The median lies below the sample at `rank` when at most `rank` samples fall below it.
-    rank = 0
-    while 40 * sum(math.comb(count, below) for below in range(rank + 2)) <= 2**count:
-        rank += 1
-    return ordered[rank], ordered[-1 - rank]
+    if len(samples) < 9:
+        return min(samples), max(samples)
+    # Imported here: it takes almost half a second.
+    from scipy.stats import quantile_test
+
+    low, high = quantile_test(samples).confidence_interval(0.95)
+    return float(low), float(high)
 
 
 def is_tight(samples: Sequence[float]) -> bool:
