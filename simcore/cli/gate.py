@@ -4,11 +4,14 @@ import errno
 import os
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from simcore.bench.gate.cases import Tolerances
 from simcore.cli.main import MISTAKE, say
 from simcore.core.memory import parse_size
 from simcore.files import atomic
@@ -16,16 +19,18 @@ from simcore.files import atomic
 
 def gate(
     base: str,
-    head: str,
+    head: str | None = None,
     /,
     *,
+    exact: bool = False,
     bench: Annotated[tuple[str, ...], Parameter(alias="-b")] = (),
     skip: tuple[str, ...] = (),
+    description: Path | None = None,
     time_tolerance: float = 0.05,
     recall_tolerance: float = 0.005,
     memory_tolerance: float = 0.1,
     memory_floor: str = "2MB",
-    other_tolerance: float = 0.1,
+    other_tolerance: float | None = None,
     markdown: Path | None = None,
     json: Path | None = None,
     config: Path | None = None,
@@ -33,18 +38,22 @@ def gate(
 ) -> int:
     """Fail if HEAD is slower, less accurate or hungrier than BASE, in any asv project.
 
-    The exit status is 0 for no regression, 1 for a regression and 2 if it could not measure.
+    The exit status is 0 for no regression, 1 for a regression and 2 if it could not tell.
 
     Parameters
     ----------
     base
-        The commit to compare with.
+        The branch or commit to compare with, at the point where HEAD left it. Or BASE...HEAD.
     head
-        The commit to judge. Uncommitted changes are not measured.
+        The commit to judge. By default, the working tree with its uncommitted changes.
+    exact
+        Compare with BASE itself, not with the merge base.
     bench
         Only the cases that match this regular expression. May be repeated.
     skip
         Leave out the cases that match this regular expression. May be repeated.
+    description
+        A pull request's description, whose Gate-skip: lines add to --skip.
     time_tolerance
         How much slower HEAD may be, as a share of BASE.
     recall_tolerance
@@ -54,7 +63,7 @@ def gate(
     memory_floor
         Growth in memory up to this size always passes.
     other_tolerance
-        How far any other tracked value may rise, as a share of BASE.
+        How far any other tracked value may worsen, as a share of BASE. By default 0.1.
     markdown
         Also write the result to this file, for a pull request or a job summary.
     json
@@ -67,41 +76,54 @@ def gate(
     from rich.console import Console
 
     from simcore.bench.gate import output
-    from simcore.bench.gate.compare import Selection, compare
-    from simcore.bench.gate.verdicts import Tolerances
+    from simcore.bench.gate.compare import compare
+    from simcore.bench.gate.selection import Selection, skips_in
 
-    limits = Tolerances(
-        time_tolerance,
-        recall_tolerance,
-        memory_tolerance,
-        parse_size(memory_floor),
-        other_tolerance,
+    limits = tolerances(
+        time_tolerance, recall_tolerance, memory_tolerance, memory_floor, other_tolerance
     )
+    skips, notes = skips_in(description.read_text(encoding="utf-8-sig") if description else "")
     forms = ((markdown, output.to_markdown), (json, output.to_json))
     files = [(path, render) for path, render in forms if path]
     for path, _ in files:
         # Found out now, not after minutes of measuring.
         if not path.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
-    try:
+    with bugs_exit_with_2():
         outcome = compare(
             base,
             head,
             config=config,
-            selection=Selection(bench, skip),
+            selection=Selection(bench, (*skip, *skips)),
             environments=list(environment),
             limits=limits,
             say=say,
+            exact=exact,
+            outputs=[path for path in (markdown, json, description) if path],
         )
-    except (ValueError, OSError):
-        raise
-    except Exception:
-        # Python would exit with 1, which here means a regression.
-        traceback.print_exc()
-        return MISTAKE
+    outcome.notes.extend(notes)
     # In a log, a name must stay on one line to be searched for.
     output.print_table(outcome, Console(width=None if sys.stdout.isatty() else 1000))
     for path, render in files:
         with atomic(path) as scratch:
             scratch.write_text(render(outcome), encoding="utf-8")
-    return 0 if outcome.passed else 1
+    return 0 if outcome.passed else 1 if outcome.regressed else MISTAKE
+
+
+def tolerances(
+    time: float, recall: float, memory: float, memory_floor: str, other: float | None
+) -> Tolerances:
+    chosen = {} if other is None else {"other": other, "undirected": other}
+    return Tolerances(time, recall, memory, parse_size(memory_floor), **chosen)
+
+
+@contextmanager
+def bugs_exit_with_2() -> Iterator[None]:
+    """Python would exit with 1, which here means a regression."""
+    try:
+        yield
+    except (ValueError, OSError):
+        raise
+    except Exception as error:
+        traceback.print_exc()
+        raise ValueError(f"unexpected {type(error).__name__}: {error}") from error

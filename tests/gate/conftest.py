@@ -60,6 +60,9 @@ class Toy:
         command = ["git", *identity, "-c", "commit.gpgsign=false", *arguments]
         return subprocess.check_output(command, cwd=self.folder, text=True).strip()
 
+    def configure(self, **settings):
+        (self.folder / "asv.conf.json").write_text(json.dumps(CONFIG | settings))
+
     def commit(self, files):
         for name, text in files.items():
             (self.folder / name).parent.mkdir(exist_ok=True)

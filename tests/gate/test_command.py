@@ -29,6 +29,7 @@ track_reversioned.version = toy.VALUES["reversioned"]
 class Work:
     params = ["steady", "slowed"]
     number, warmup_time, now = 1, 0, 0.0
+    higher_is_better, tolerance = True, 0.5  # For tracked values only.
 
     def setup_cache(self):
         return "cached"
@@ -92,6 +93,27 @@ def test_each_kind_of_change_gets_its_verdict(toy, capsys):
     assert run_gate(base, head, *harmless, "--recall-tolerance", "0.02")[0] == 0
 
 
+def test_a_blamed_case_comes_with_the_counts_and_functions_that_grew(toy, capsys):
+    package = "import time\nSTEPS = {}\ndef planted(): time.sleep({})\ndef work(): planted()\n"
+    suite = """
+import toy
+class Work:
+    number, warmup_time, repeat, now = 1, 0, 1, 0.0
+    def timer(self): return self.now
+    def time_it(self):
+        self.now += toy.STEPS
+        toy.work()
+    def track_steps(self): return toy.STEPS
+    track_steps.higher_is_better = False
+"""
+    base = toy.commit({"toy/__init__.py": package.format(1, 0), "benchmarks/suite.py": suite})
+    head = toy.commit({"toy/__init__.py": package.format(2, 0.03)})
+    steps, function, *_ = run_gate(base, head, "-b", "time_it")[1]["Work.time_it"]["causes"]
+    assert steps == "steps rose from 1 to 2 (+100.0%)"
+    assert function.endswith("toy/__init__.py:3); called from planted < work < time_it")
+    assert function in capsys.readouterr().out
+
+
 def test_an_edit_to_a_benchmark_is_not_taken_for_a_regression(toy):
     suite = "SIZE = {}\ndef track_value(): return SIZE\n"
     base = toy.commit({"benchmarks/suite.py": suite.format(1)})
@@ -101,11 +123,11 @@ def test_an_edit_to_a_benchmark_is_not_taken_for_a_regression(toy):
 
 
 def test_base_runs_its_own_suite_when_heads_does_not_import_there(toy):
-    suite = "from toy import {} as value\ndef track_value(): return value\n"
+    suite = "from toy import {} as value\ndef track_loss(): return value\n"
     base = toy.commit({"toy/__init__.py": "old = 1", "benchmarks/suite.py": suite.format("old")})
     head = toy.commit({"toy/__init__.py": "new = 2", "benchmarks/suite.py": suite.format("new")})
     status, found = run_gate(base, head)
-    assert (status, found["track_value"]["verdict"]) == (1, "worse")
+    assert (status, found["track_loss"]["verdict"]) == (1, "worse")
 
 
 @pytest.mark.parametrize(("fault", "status"), [("import nowhere", 1), ("syntax error", 2)])
@@ -143,10 +165,14 @@ def test_each_commit_gets_its_own_numba_cache(toy):
         (["main", "main", "--json", "absent/gate.json"], "absent"),
         (["main", "main", "--config", "absent.json"], "not found"),
         (["main", "main", "-E", "existing"], "environment that it can create"),
-        (["main", "main", "-b", "matches nothing"], "nothing was measured"),
+        (["main~", "main", "-b", "matches nothing"], "nothing was measured"),
+        (["main", "HEAD"], "the same commit"),
+        (["main"], "the working tree is the same"),
+        (["main", "main~"], "add --exact"),
     ],
 )
 def test_what_cannot_be_measured_exits_with_2_and_a_reason(toy, capsys, arguments, advice):
+    toy.commit({})
     assert main(["gate", *arguments]) == 2
     assert advice in capsys.readouterr().err.splitlines()[-1]
 

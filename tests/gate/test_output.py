@@ -2,9 +2,9 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from simcore.bench.gate import output
-from simcore.bench.gate.cases import Kind
+from simcore.bench.gate.cases import Kind, Tolerances
 from simcore.bench.gate.findings import Finding, Outcome
-from simcore.bench.gate.verdicts import Tolerances, Verdict
+from simcore.bench.gate.verdicts import Verdict
 
 ODD = "a|b `c` <img src=x> [bold]d[/] @someone"
 FINDING = Finding(ODD, Kind.OTHER, "", Verdict.FAILED, detail=f"Traceback\nError: \x1b[2J{ODD}")

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.stats import mstats
 
 from simcore.bench.gate.builds import BenchmarkFailed
-from simcore.bench.gate.cases import Case
+from simcore.bench.gate.cases import Case, Tolerances
 from simcore.bench.gate.rounds import Pair, measure
-from simcore.bench.gate.verdicts import Tolerances, Verdict
+from simcore.bench.gate.verdicts import Readings, Verdict, time_ratio
 
 
 class Machine:
@@ -21,7 +22,7 @@ class Machine:
 
 class Side:
     def __init__(self, read):
-        self.read, self.restarts = lambda case: read(self), 0
+        self.read, self.restarts = lambda case: read(self), -1
 
     def restart(self):
         self.restarts += 1
@@ -38,6 +39,14 @@ def blamed(slowdown, jitter, cases):
     machine = Machine(jitter)
     pairs = gate(lambda _: machine.slowness(), lambda _: slowdown * machine.slowness(), cases)
     return sum(pair.verdict(Tolerances()).fails for pair in pairs)
+
+
+@pytest.mark.parametrize("count", [2, 5, 6, 11, 80])
+def test_the_interval_is_scipys(count):
+    logs = np.random.default_rng(count).normal(0, 0.01, count)
+    ratio = time_ratio(Readings([1.0] * count), Readings(list(np.exp(logs))), 0.9995)
+    expected = mstats.trimmed_mean_ci(logs, (0.2, 0.2), alpha=0.001)
+    assert np.log([ratio.low, ratio.high]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("jitter", [0.02, 0.08, 0.25])
@@ -73,7 +82,7 @@ def test_a_failure_that_does_not_repeat_is_noted_but_passes():
         return 1.0
 
     (pair,) = gate(lambda _: 1.0, flaky)
-    assert (pair.first_error, pair.verdict(Tolerances())) == ("timed out", Verdict.SAME)
+    assert (pair.first_look[1].error, pair.verdict(Tolerances())) == ("timed out", Verdict.SAME)
 
 
 def test_the_sides_take_turns_to_go_first():

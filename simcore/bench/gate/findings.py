@@ -1,9 +1,10 @@
 """What the gate found. These classes are also the layout of its JSON."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from simcore.bench.gate.cases import Kind
-from simcore.bench.gate.verdicts import Ratio, Tolerances, Verdict
+from simcore.bench.gate.cases import Kind, Tolerances
+from simcore.bench.gate.verdicts import Ratio, Verdict
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,13 @@ class Finding:
     head_readings: list[float] = field(default_factory=list)
     remeasured: bool = False
     detail: str = ""
+    causes: list[str] = field(default_factory=list)
+    # Base's and head's first look at a case that was then measured again.
+    dropped_readings: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
+    # From simcore's own suites. Specs are read only for a case that changed.
+    workload: dict[str, Any] | None = None
+    base_spec: str = ""
+    head_spec: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,4 +39,10 @@ class Outcome:
     passed: bool
     notes: list[str]
     findings: list[Finding]
+    head_name: str = ""
     format: int = 1
+
+    @property
+    def regressed(self) -> bool:
+        """Whether a case failed. An outcome that neither passed nor regressed lacks a direction."""
+        return any(finding.verdict.fails for finding in self.findings)

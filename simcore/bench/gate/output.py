@@ -1,5 +1,6 @@
 """An outcome as a terminal table, as Markdown and as JSON."""
 
+import re
 from collections import Counter
 
 import msgspec
@@ -7,7 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from simcore.bench.gate.cases import Kind
+from simcore.bench.gate.cases import Kind, spell
 from simcore.bench.gate.findings import Finding, Outcome
 from simcore.bench.gate.verdicts import Verdict
 
@@ -34,15 +35,23 @@ def print_table(outcome: Outcome, console: Console) -> None:
         table.add_row(*map(Text, _cells(finding)), style=style)
     if table.rows:
         console.print(table)
-    for line in (*outcome.notes, _summary(outcome)):
+    for finding in outcome.findings:
+        if finding.causes:
+            lines = [f"Why {finding.name} changed:", *(f"  {each}" for each in finding.causes)]
+            console.print(Text("\n".join(map(printable, lines))), soft_wrap=True)
+    for line in map(printable, (*outcome.notes, _summary(outcome))):
         console.print(Text(line), soft_wrap=True)
 
 
 def to_markdown(outcome: Outcome) -> str:
     """For a pull request or a job summary. The cases that stayed the same are folded away."""
-    parts = [f"### {_summary(outcome)}", *(f"> {note}" for note in outcome.notes)]
+    parts = [f"### {_summary(outcome)}", *(f"> {_quoted(note)}" for note in outcome.notes)]
     if notable := _notable(outcome):
         parts.append(_markdown_table(notable))
+    for finding in outcome.findings:
+        if finding.causes:
+            causes = "\n".join(f"- {code(cause)}" for cause in finding.causes)
+            parts.append(f"Why {code(finding.name)} changed:\n{causes}")
     if same := [finding for finding in outcome.findings if finding.verdict is Verdict.SAME]:
         parts += [
             "<details><summary>Within tolerance</summary>",
@@ -59,9 +68,10 @@ def _notable(outcome: Outcome) -> list[Finding]:
 
 def _summary(outcome: Outcome) -> str:
     counts = Counter(finding.verdict for finding in outcome.findings)
+    unpassed = "Regression" if outcome.regressed else "No verdict"
     return (
-        f"{'No regression' if outcome.passed else 'Regression'} "
-        f"from {outcome.base[:8]} to {outcome.head[:8]}: "
+        f"{'No regression' if outcome.passed else unpassed} "
+        f"from {outcome.base[:8]} to {outcome.head_name or outcome.head[:8]}: "
         + ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
     )
 
@@ -71,13 +81,26 @@ def _markdown_table(findings: list[Finding]) -> str:
     for finding in findings:
         verdict, name, base, head, change = _cells(finding)
         verdict = f"**{verdict}**" if finding.verdict.fails else verdict
-        rows.append((verdict, _code(name), base, head, _code(change) if finding.detail else change))
+        rows.append((verdict, code(name), base, head, code(change) if finding.detail else change))
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     """Names and messages come from the code under test; in a code span they stay text."""
     return "`" + " ".join(text.split()).replace("`", "'").replace("|", r"\|") + "`"
+
+
+def _quoted(note: str) -> str:
+    """A note whose code spans stay spans, and whose other characters cannot act as Markdown."""
+    parts = printable(note).split("`")
+    return "".join(
+        f"`{part}`" if place % 2 and part else re.sub(r"([^\w\s.,:;'()-])", r"\\\1", part)
+        for place, part in enumerate(parts)
+    )
+
+
+def printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
 
 
 def _cells(finding: Finding) -> tuple[str, str, str, str, str]:
@@ -92,18 +115,11 @@ def _cells(finding: Finding) -> tuple[str, str, str, str, str]:
 
 def _last_line(output: str) -> str:
     """In a traceback, the exception."""
-    line = output.strip().rpartition("\n")[2][:200]
-    return "".join(filter(str.isprintable, line))
+    return printable(output.strip().rpartition("\n")[2][:200])
 
 
 def _value(value: float | None, kind: Kind) -> str:
-    if value is None:
-        return ""
-    if kind is Kind.TIME:
-        return f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
-    if kind is Kind.MEMORY:
-        return f"{value / 1e6:.2f} MB"
-    return f"{value:.4f}" if kind is Kind.QUALITY else f"{value:.4g}"
+    return "" if value is None else spell(value, kind)
 
 
 def _change(finding: Finding) -> str:

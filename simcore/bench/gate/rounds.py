@@ -1,18 +1,18 @@
 """Measuring: a first look at every case, then fresh readings of the suspects."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from simcore.bench.gate.builds import BenchmarkFailed
-from simcore.bench.gate.cases import Case, Kind
+from simcore.bench.gate.builds import BenchmarkFailed, on_both
+from simcore.bench.gate.cases import Case, Kind, Tolerances
 from simcore.bench.gate.verdicts import (
     CONFIDENCE,
     Readings,
-    Tolerances,
     Verdict,
     blame_confidence,
-    judge,
+    judge_time,
+    judge_value,
     may_be_slower,
     needs_more,
 )
@@ -37,7 +37,7 @@ class Pair:
     new: bool = False
     base: Readings = field(default_factory=Readings)
     head: Readings = field(default_factory=Readings)
-    first_error: str | None = None
+    first_look: tuple[Readings, Readings] = field(default_factory=lambda: (Readings(), Readings()))
     remeasured: bool = False
     confidence: float = CONFIDENCE
 
@@ -54,9 +54,16 @@ class Pair:
     def timed(self) -> bool:
         return self.kind is Kind.TIME and self.comparable
 
+    def own(self, limits: Tolerances) -> Tolerances:
+        """`limits` with the time tolerance that the benchmark sets, if it does."""
+        tolerance = self.head_case.tolerance
+        return limits if tolerance is None else replace(limits, time=tolerance)
+
     def verdict(self, limits: Tolerances) -> Verdict:
+        if self.timed:
+            return judge_time(self.base, self.head, self.own(limits), self.confidence)
         if self.comparable:
-            return judge(self.kind, self.base, self.head, limits, self.confidence)
+            return judge_value(self.head_case, self.base, self.head, limits)
         if self.head.error is not None:
             return Verdict.FAILED
         if not self.head.usable:
@@ -77,26 +84,24 @@ def measure(
     confidence = blame_confidence(sum(pair.kind is Kind.TIME for pair in suspects))
     for pair in suspects:
         # Readings that were picked out for looking bad would bias the verdict.
-        pair.first_error, pair.remeasured, pair.confidence = pair.head.error, True, confidence
+        pair.first_look, pair.remeasured, pair.confidence = (pair.base, pair.head), True, confidence
         pair.base, pair.head = Readings(), Readings()
     while suspects:
         say(f"Measuring {len(suspects)} again")
-        base.restart()
-        head.restart()
         _take_rounds(suspects, base, head, TIME_ROUNDS_PER_RETRY, OTHER_ROUNDS_PER_RETRY, say)
         suspects = [
             pair
             for pair in suspects
-            if pair.timed and needs_more(pair.base, pair.head, limits, confidence)
+            if pair.timed and needs_more(pair.base, pair.head, pair.own(limits), confidence)
         ]
 
 
 def _is_suspect(pair: Pair, limits: Tolerances) -> bool:
     if pair.timed:
-        return may_be_slower(pair.base, pair.head, limits)
+        return may_be_slower(pair.base, pair.head, pair.own(limits))
     # One reading is too few to announce a gain on, as well.
     verdict = pair.verdict(limits)
-    return verdict.fails or verdict is Verdict.BETTER
+    return verdict.fails or verdict in (Verdict.BETTER, Verdict.UNDIRECTED)
 
 
 def _take_rounds(
@@ -108,6 +113,8 @@ def _take_rounds(
     say: Callable[[str], None],
 ) -> None:
     """Each round visits every case, so that a burst of noise costs a case one round at most."""
+    if pairs:
+        on_both(lambda side: side.restart(), base, head)
     for turn in range(time_rounds):
         due = [
             pair

@@ -3,11 +3,10 @@
 import enum
 import math
 import statistics
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from simcore.bench.gate.cases import Kind
+from simcore.bench.gate.cases import Case, Tolerances
+from simcore.bench.gate.student import t_quantile
 
 # One-sided levels. The first only picks suspects; the second judges them, on fresh readings.
 SUSPECT_CONFIDENCE = 0.9
@@ -15,23 +14,7 @@ CONFIDENCE = 0.995
 # Pairs of readings. Blame takes two starts of both sides, since one start has a bias of its own,
 # and only a case that looks slower is worth the last forty.
 FEWEST_TO_BLAME, MOST_TO_CLEAR, MOST_TO_BLAME = 20, 40, 80
-
-
-@dataclass(frozen=True)
-class Tolerances:
-    """How much worse HEAD may be. `time`, `memory` and `other` are shares of BASE's value."""
-
-    time: float = 0.05
-    recall: float = 0.005
-    memory: float = 0.1
-    memory_floor: int = 2_000_000
-    other: float = 0.1
-
-    def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = getattr(self, setting.name)
-            if not 0 <= value < math.inf:
-                raise ValueError(f"the {setting.name} tolerance must be 0 or more, not {value}")
+_TRIMMED = 0.2
 
 
 class Verdict(enum.StrEnum):
@@ -41,6 +24,7 @@ class Verdict(enum.StrEnum):
     VANISHED = "vanished"
     NAN = "turned NaN"
     WORSE = "worse"
+    UNDIRECTED = "direction unknown"
     UNSURE = "too noisy"
     CHANGED = "workload changed"
     NO_BASE = "broken on base"
@@ -85,11 +69,14 @@ def time_ratio(base: Readings, head: Readings, confidence: float = CONFIDENCE) -
     Pairing cancels slow drift in the machine's speed; trimming drops the pairs that a burst of
     other work split.
     """
-    from scipy import stats
-
-    logs = np.log(np.maximum(head.values, 1e-12) / np.maximum(base.values, 1e-12))
-    low, high = stats.mstats.trimmed_mean_ci(logs, (0.2, 0.2), alpha=2 * (1 - confidence))
-    return Ratio(math.exp((low + high) / 2), math.exp(low), math.exp(high))
+    pairs = zip(base.values, head.values, strict=True)
+    logs = sorted(math.log(max(after, 1e-12) / max(before, 1e-12)) for before, after in pairs)
+    cut = int(_TRIMMED * len(logs))
+    kept = logs[cut : len(logs) - cut]
+    winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
+    error = statistics.stdev(winsorized) / ((1 - 2 * _TRIMMED) * math.sqrt(len(logs)))
+    mean, margin = statistics.fmean(kept), error * t_quantile(confidence, len(kept) - 1)
+    return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
 
 
 def may_be_slower(base: Readings, head: Readings, limits: Tolerances) -> bool:
@@ -116,26 +103,17 @@ def _is_cleared(base: Readings, head: Readings, limits: Tolerances) -> bool:
     return time_ratio(base, head).high < 1 + 1.5 * limits.time
 
 
-def judge(
-    kind: Kind, base: Readings, head: Readings, limits: Tolerances, confidence: float
-) -> Verdict:
-    """The verdict on a case that gave numbers on both sides."""
-    if kind is Kind.TIME:
-        return _judge_time(base, head, limits, confidence)
+def judge_value(case: Case, base: Readings, head: Readings, limits: Tolerances) -> Verdict:
+    """The verdict on a case that is not a time, by the medians of its readings."""
     before, after = statistics.median(base.values), statistics.median(head.values)
-    harm = before - after if kind is Kind.QUALITY else after - before
-    allowed = {
-        Kind.QUALITY: limits.recall + 1e-12,
-        Kind.MEMORY: max(limits.memory * before, limits.memory_floor),
-        Kind.OTHER: limits.other * abs(before),
-        Kind.UNJUDGED: math.inf,
-    }[kind]
-    if abs(harm) <= allowed:
+    if not case.exceeds(before, after, limits):
         return Verdict.SAME
-    return Verdict.WORSE if harm > 0 else Verdict.BETTER
+    if case.higher_is_better is None:
+        return Verdict.UNDIRECTED
+    return Verdict.BETTER if (after > before) == case.higher_is_better else Verdict.WORSE
 
 
-def _judge_time(base: Readings, head: Readings, limits: Tolerances, confidence: float) -> Verdict:
+def judge_time(base: Readings, head: Readings, limits: Tolerances, confidence: float) -> Verdict:
     """A change needs both size and significance."""
     ratio = time_ratio(base, head, confidence)
     if ratio.estimate > 1 + limits.time and ratio.low > 1:
