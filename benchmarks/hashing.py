@@ -26,6 +26,14 @@ class Bits(Suite):
     cases = _by_nbits("lsh:nbits={}")
 
 
+class Front(Suite):
+    """Shorter and longer codes than the default's, to tell whether a change moved the front."""
+
+    workload = Workload("top-k")
+    metrics = (TIME, RECALL)
+    cases = {f"lsh:nbits={nbits}": PROFILE.sizes.get("front") for nbits in (128, 1024)}
+
+
 class TextbookBits(Suite):
     """LSH with uniform planes, no centering and no rescoring."""
 

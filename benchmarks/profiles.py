@@ -51,11 +51,13 @@ class Profile:
     def at_sizes(self, chosen):
         """Each tier at the chosen sizes, up to the largest that it has in the large profile."""
         large = PROFILES["large"]
-        limits = {tier: max(sizes) for tier, sizes in large.sizes.items()} | {"tuned": max(chosen)}
+        limits = {tier: max(sizes) for tier, sizes in large.sizes.items() if tier != "tuned"}
         matrices = [n for n in chosen if n <= large.largest_matrix]
         return replace(
             self,
-            sizes={tier: tuple(n for n in chosen if n <= limits[tier]) for tier in self.sizes},
+            sizes={
+                tier: tuple(n for n in chosen if n <= limits.get(tier, n)) for tier in self.sizes
+            },
             largest_matrix=max(matrices, default=self.largest_matrix),
             timeout=large.timeout,
         )
@@ -76,13 +78,13 @@ PROFILES = {
             "python": (50,),
             "blas": (2_000,),
             "tuned": (6_000,),
-            # The size of `lsh` as it comes, so that together they make one speed-recall front.
-            "nbits": (6_000,),
+            "nbits": (2_500,),
+            "front": (6_000,),
             "variants": (2_500,),
             "shapes": (2_500,),
         },
         largest_matrix=2_500,
-        nbits=(64, 256, 1024),
+        nbits=(8, 2048),
         variant_step=4,
     ),
     "default": Profile(

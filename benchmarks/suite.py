@@ -6,11 +6,15 @@ import itertools
 
 from simcore import strategies
 from simcore.bench.machine import cpu_name
+from simcore.bench.settling import let_threads_settle
 from simcore.workers import default_threads
 
 from . import extras
 from .profiles import PROFILE
 from .workloads import Trial
+
+# asv forks each case, and OpenBLAS then starts its threads again.
+_settle_once = functools.cache(let_threads_settle)
 
 
 class Suite:
@@ -82,6 +86,8 @@ def _benchmark(suite, metric):
         trial = suite.trial(workload, spec, n)
         if metric.warm:
             trial.warm_up()
+        if metric.unit == "seconds":
+            _settle_once()
 
     # A run on the user's data rewrites benchmarks.json, which must still explain earlier results.
     described = (workload, getattr(workload, "synthetic", workload))

@@ -12,7 +12,6 @@ import numpy as np
 import simcore
 from simcore import strategies
 from simcore.bench import scoring, truth
-from simcore.bench.settling import let_threads_settle
 from simcore.corpus.synthetic import synthetic
 from simcore.files import atomic
 
@@ -146,8 +145,6 @@ class Trial:
     def warm_up(self):
         if not self._warm:
             self.run(WARM_UP_ROWS)
-            # asv forks each case, and OpenBLAS then starts its threads again.
-            let_threads_settle()
             self._warm = True
 
     def quality(self):

@@ -88,7 +88,7 @@ def test_a_failure_that_does_not_repeat_is_noted_but_passes():
 def test_the_sides_take_turns_to_go_first():
     order = []
     gate(lambda _: order.append("b") or 1.0, lambda _: order.append("h") or 1.0)
-    assert "".join(order) == "bhhb" * 3
+    assert "".join(order) == "bhhbbh"
 
 
 def test_what_the_noise_hides_is_not_called_the_same():

@@ -29,7 +29,8 @@ from simcore.bench.gate import commits
 from simcore.bench.gate.cases import Case
 from simcore.bench.gate.project import Project
 
-Side, Answer = TypeVar("Side"), TypeVar("Answer")
+Side = TypeVar("Side")
+Answer = TypeVar("Answer")
 
 # A reading is the median of the samples that fit in 60 ms, at least one. Short readings keep the
 # two halves of a pair close in time.

@@ -11,13 +11,14 @@ from simcore.bench.gate.verdicts import (
     Readings,
     Verdict,
     blame_confidence,
+    is_plainly_same,
     judge_time,
     judge_value,
     may_be_slower,
     needs_more,
 )
 
-FIRST_TIME_ROUNDS = 6
+FIRST_TIME_ROUNDS = 7
 TIME_ROUNDS_PER_RETRY = 10
 OTHER_ROUNDS_PER_RETRY = 5
 
@@ -59,7 +60,13 @@ class Pair:
         tolerance = self.head_case.tolerance
         return limits if tolerance is None else replace(limits, time=tolerance)
 
+    def cleared_early(self, limits: Tolerances) -> bool:
+        first_look = self.timed and not self.remeasured
+        return first_look and is_plainly_same(self.base, self.head, self.own(limits))
+
     def verdict(self, limits: Tolerances) -> Verdict:
+        if self.cleared_early(limits):
+            return Verdict.SAME
         if self.timed:
             return judge_time(self.base, self.head, self.own(limits), self.confidence)
         if self.comparable:
@@ -79,7 +86,7 @@ def measure(
 ) -> None:
     """Fill in the readings on which each pair is to be judged."""
     say(f"Measuring {len(pairs)} cases")
-    _take_rounds(pairs, base, head, FIRST_TIME_ROUNDS, 1, say)
+    _look_first(pairs, base, head, limits, say)
     suspects = [pair for pair in pairs if _is_suspect(pair, limits)]
     confidence = blame_confidence(sum(pair.kind is Kind.TIME for pair in suspects))
     for pair in suspects:
@@ -88,7 +95,14 @@ def measure(
         pair.base, pair.head = Readings(), Readings()
     while suspects:
         say(f"Measuring {len(suspects)} again")
-        _take_rounds(suspects, base, head, TIME_ROUNDS_PER_RETRY, OTHER_ROUNDS_PER_RETRY, say)
+        on_both(lambda side: side.restart(), base, head)
+        for turn in range(TIME_ROUNDS_PER_RETRY):
+            due = [
+                pair
+                for pair in suspects
+                if turn == 0 or pair.timed or (pair.comparable and turn < OTHER_ROUNDS_PER_RETRY)
+            ]
+            _take_round(due, base, head, turn)
         suspects = [
             pair
             for pair in suspects
@@ -98,38 +112,48 @@ def measure(
 
 def _is_suspect(pair: Pair, limits: Tolerances) -> bool:
     if pair.timed:
-        return may_be_slower(pair.base, pair.head, pair.own(limits))
+        unclear = may_be_slower(pair.base, pair.head, pair.own(limits))
+        return unclear and not pair.cleared_early(limits)
     # One reading is too few to announce a gain on, as well.
     verdict = pair.verdict(limits)
-    return verdict.fails or verdict in (Verdict.BETTER, Verdict.UNDIRECTED)
+    odd = verdict in (Verdict.BETTER, Verdict.UNDIRECTED) or pair.base.error is not None
+    return verdict.fails or odd
 
 
-def _take_rounds(
-    pairs: list[Pair],
-    base: Side,
-    head: Side,
-    time_rounds: int,
-    other_rounds: int,
-    say: Callable[[str], None],
+def _look_first(
+    pairs: list[Pair], base: Side, head: Side, limits: Tolerances, say: Callable[[str], None]
 ) -> None:
-    """Each round visits every case, so that a burst of noise costs a case one round at most."""
+    # Memory and quality do not depend on load, so the sides can be read at once. Any other
+    # tracked value may be a rate.
+    steady = [pair for pair in pairs if pair.kind not in (Kind.TIME, Kind.OTHER)]
+
+    def start(side: Side) -> None:
+        side.restart()
+        for pair in steady:
+            _read(pair, side, side is base)
+
     if pairs:
-        on_both(lambda side: side.restart(), base, head)
-    for turn in range(time_rounds):
-        due = [
-            pair
-            for pair in pairs
-            if turn == 0 or pair.timed or (pair.comparable and turn < other_rounds)
-        ]
+        on_both(start, base, head)
+    due = [pair for pair in pairs if pair.kind in (Kind.TIME, Kind.OTHER)]
+    for turn in range(FIRST_TIME_ROUNDS):
         if len(due) >= 10:
-            say(f"Round {turn + 1} of {time_rounds}: {len(due)} cases")
-        for pair in due:
-            order = [(base, pair.base_case, pair.base), (head, pair.head_case, pair.head)]
-            # Going second has its own effect on time, so the sides take turns.
-            for side, case, readings in order[:: -1 if turn % 2 else 1]:
-                if case is None:
-                    continue
-                try:
-                    readings.values.append(side.read(case))
-                except BenchmarkFailed as failure:
-                    readings.error = str(failure)
+            say(f"Round {turn + 1} of at most {FIRST_TIME_ROUNDS}: {len(due)} cases")
+        _take_round(due, base, head, turn)
+        due = [pair for pair in due if pair.timed and not pair.cleared_early(limits)]
+
+
+def _take_round(pairs: list[Pair], base: Side, head: Side, turn: int) -> None:
+    """Each round visits every case, so that a burst of noise costs a case one round at most."""
+    for pair in pairs:
+        # Going second has its own effect on time, so the sides take turns.
+        for side in (head, base) if turn % 2 else (base, head):
+            _read(pair, side, side is base)
+
+
+def _read(pair: Pair, side: Side, is_base: bool) -> None:
+    case, readings = (pair.base_case, pair.base) if is_base else (pair.head_case, pair.head)
+    if case is not None:
+        try:
+            readings.values.append(side.read(case))
+        except BenchmarkFailed as failure:
+            readings.error = str(failure)

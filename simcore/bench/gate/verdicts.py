@@ -14,6 +14,7 @@ CONFIDENCE = 0.995
 # Pairs of readings. Blame takes two starts of both sides, since one start has a bias of its own,
 # and only a case that looks slower is worth the last forty.
 FEWEST_TO_BLAME, MOST_TO_CLEAR, MOST_TO_BLAME = 20, 40, 80
+_CLEAR_LEAD = 3
 _TRIMMED = 0.2
 
 
@@ -77,6 +78,18 @@ def time_ratio(base: Readings, head: Readings, confidence: float = CONFIDENCE) -
     error = statistics.stdev(winsorized) / ((1 - 2 * _TRIMMED) * math.sqrt(len(logs)))
     mean, margin = statistics.fmean(kept), error * t_quantile(confidence, len(kept) - 1)
     return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
+
+
+def is_plainly_same(base: Readings, head: Readings, limits: Tolerances) -> bool:
+    """Whether a first look can end early, by a sequential sign test at half the tolerance.
+
+    What may be a gain needs the rest of the look.
+    """
+    ratios = [
+        after / max(before, 1e-12) for before, after in zip(base.values, head.values, strict=True)
+    ]
+    lead = sum(1 if ratio <= 1 + limits.time / 2 else -1 for ratio in ratios)
+    return lead >= _CLEAR_LEAD and statistics.median(ratios) >= 1 / (1 + limits.time)
 
 
 def may_be_slower(base: Readings, head: Readings, limits: Tolerances) -> bool:
