@@ -48,8 +48,9 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             raise ValueError(f"mode must be 'distance' or 'connectivity', not {self.mode!r}")
         if not isinstance(self.n_neighbors, Integral) or self.n_neighbors < 1:
             raise ValueError(f"n_neighbors must be at least 1, not {self.n_neighbors!r}")
-        self._vectors = validate_data(self, X, dtype=_FLOATS)
-        self.n_samples_fit_ = self._n_features_out = len(self._vectors)
+        self._vectors: Any = validate_data(self, X, dtype=_FLOATS)
+        self.n_samples_fit_: int = len(self._vectors)
+        self._n_features_out = self.n_samples_fit_
         return self
 
     def transform(self, X: Any) -> Any:
