@@ -1,129 +1,155 @@
 """asv's stored results, read into the same table as the results of `simcore bench`."""
 
 import ast
-import datetime
-import itertools
-import json
-import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from simcore import strategies
-from simcore.bench import table
+from simcore.bench import asv_store, table
+from simcore.bench.asv_store import Reading, Run
 from simcore.bench.asv_units import from_stored
 from simcore.bench.peak import MEGABYTE
 
-ASV_FORMAT = 2
+# The first release stored no workload with a result, and a run on other data rewrites the list
+# that had it. These are that release's versions for its default data.
+_RELEASED_SYNTHETIC = {
+    *("192b1b8f921a808b", "365a2563f8015015", "e1cd7fc3b7816564", "d32577b8400eca82"),
+    *("d46f9a3742794e88", "e7d7027753aff0fb", "c6c640a7bf98e874", "eb0b38cca1c209d7"),
+    *("37dc1781f1e2b866", "d397234a66f3bebc", "d17e4bd13175d2ee"),
+}
+_AS_WRITTEN = (
+    "some results were stored without their full spec. They are shown as the suite wrote them, "
+    "with whatever defaults their commit had"
+)
+# The column for a benchmark that is not simcore's, by its unit or else by the start of its name.
+_COLUMN_OF_UNIT = {"seconds": "seconds", "bytes": "peak_bytes"}
+_UNIT_OF_KIND = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
 
 
-def holds_results(folder: Path) -> bool:
-    """Whether `folder` is the `results_dir` of an asv project."""
-    return (Path(folder) / "benchmarks.json").is_file()
-
-
-def read(folder: Path) -> pd.DataFrame:
+def read(folder: Path, branch: str | None = None) -> pd.DataFrame:
     """A row for each case, commit and machine, with the metrics of that case side by side.
 
-    As on asv's site, results of an earlier version of a benchmark are left out: they measured
-    another workload.
+    A benchmark of another suite than simcore's has a row for each choice of its parameters.
     """
-    benchmarks = _load(Path(folder) / "benchmarks.json")
-    rows = []
-    for path in sorted(Path(folder).glob("*/*.json")):
-        if path.name != "machine.json":
-            try:
-                rows += _run_rows(_load(path), benchmarks)
-            except (KeyError, TypeError) as error:
-                raise ValueError(f"{path} is not a file of asv results: {error!r}") from error
+    benchmarks = asv_store.benchmarks(folder)
+    runs = asv_store.runs(folder)
+    # A version follows the workload, so one result's conditions speak for all of that version.
+    workloads = {
+        reading.version: facts["workload"] | {"data": facts["data"][:8]}
+        for run in runs
+        for reading in run.readings
+        if (facts := reading.conditions)
+    }
+    line = asv_store.branch_commits(Path(folder), branch) or []
+    places = {commit: place for place, commit in enumerate(line)}
+    # A checkout that has none of them on its branch may be of another project.
+    placed = any(run.commit in places for run in runs)
+    rows = [
+        row | {"position": places.get(run.commit), "on_branch": run.commit in places or not placed}
+        for run in runs
+        for row in _run_rows(run, benchmarks, workloads)
+    ]
     if not rows:
-        raise ValueError(f"{folder} holds no results of simcore's suites; `asv run` records them")
-    # A run of a few benchmarks does not record its threads, and should still join the history.
-    threads = {row["machine"]: row["threads"] for row in rows if "threads" in row}
-    rows = [{"threads": threads.get(row["machine"], 0)} | row for row in rows]
-    return table.frame(rows).sort_values("date", kind="stable", ignore_index=True)
+        raise ValueError(f"{folder} holds no results; `asv run` records them")
+    # A run of a few benchmarks may not record its threads, and should still join the history.
+    threads = {row["machine"]: row["threads"] for row in rows if row.get("threads")}
+    return table.frame({"threads": threads.get(row["machine"], 0)} | row for row in rows)
 
 
-def _load(path: Path) -> dict[str, Any]:
-    # asv writes a bare NaN for a skipped case, which only the standard parser accepts.
-    try:
-        content = json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise ValueError(f"{path} is not JSON: {error}") from error
-    if not isinstance(content, dict) or content.pop("version", None) != ASV_FORMAT:
-        raise ValueError(f"{path} is not in asv's format {ASV_FORMAT}; try `asv update`")
-    return content
+def other_row(reading: Reading, unit: str | None) -> dict[str, Any]:
+    """The table row for a benchmark that is not simcore's. Each module is a workload."""
+    module, _, name = reading.name.partition(".")
+    kind = reading.benchmark.rpartition(".")[2].partition("_")[0]
+    unit = unit or _UNIT_OF_KIND.get(kind, "")
+    column = _COLUMN_OF_UNIT.get(unit, "value")
+    return {
+        "dataset": module,
+        "job": table.OTHER_JOB,
+        **dict.fromkeys(("strategy", "label", "case"), name),
+        "family": reading.benchmark,
+        "threads": 0,
+        "unit": unit if column == "value" else "",
+        "code": (reading.version or "")[:16],
+    } | _figures(reading, column, unit)
 
 
-def _run_rows(run: dict[str, Any], benchmarks: dict[str, Any]) -> list[dict[str, Any]]:
-    """The rows of one commit on one machine."""
-    shared = {
+def _run_rows(
+    run: Run, benchmarks: dict[str, Any], workloads: dict[str | None, Any]
+) -> list[dict[str, Any]]:
+    shared: dict[str, Any] = {
         "source": "asv",
-        "commit": run["commit_hash"],
-        "date": datetime.datetime.fromtimestamp(run["date"] / 1000, datetime.UTC),
-        "machine": run["params"]["machine"],
-        "versions": f"python {run['python']}",
+        "commit": run.commit,
+        "date": run.date,
+        "machine": run.machine,
+        "cpu": run.cpu,
+        "environment": run.environment,
+        "versions": f"python {run.python}",
     }
     rows: dict[str, dict[str, Any]] = {}
-    for name, stored in run["results"].items():
-        benchmark = benchmarks.get(name, {})
-        result = dict(zip(run["result_columns"], stored, strict=False))
-        if "column" not in benchmark or result.get("version") != benchmark["version"]:
-            continue
-        for arguments, cell in _cells(result):
-            value = cell["result"]
-            if value is not None and math.isnan(value):
-                continue
-            if not arguments:
-                shared[benchmark["column"]] = value or 0
-                continue
-            case = _case(benchmark["workload"], *arguments)
-            row = rows.setdefault(repr(case), case)
-            if value is None:
-                row.update(status="error", reason=f"{name} failed or timed out")
-            elif benchmark["column"] not in row:
-                row.update(_measured(benchmark, cell))
+    for reading in run.readings:
+        benchmark = _benchmark(reading, benchmarks)
+        if "column" not in benchmark:
+            rows[reading.name] = other_row(reading, benchmark.get("unit"))
+        elif reading.params:
+            case = _case(reading, workloads.get(reading.version) or _workload(reading, benchmark))
+            row = rows.setdefault(repr(sorted(case.items())), case)
+            figures = _figures(reading, benchmark["column"], benchmark["unit"])
+            # Where two suites have one case, the first to measure a figure gives it.
+            row.update(figures | row)
+        elif reading.value:
+            shared[benchmark["column"]] = reading.value
     return [shared | row for row in rows.values()]
 
 
-def _cells(result: dict[str, Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
-    """Each choice of parameters with its own figures. A column that is all null is one null."""
-    columns = ("result", "stats_ci_99_a", "stats_ci_99_b", "stats_repeat", "samples")
-    for index, arguments in enumerate(itertools.product(*result["params"])):
-        cell = {name: result[name][index] if result.get(name) else None for name in columns}
-        yield [ast.literal_eval(argument) for argument in arguments], cell
+def _benchmark(reading: Reading, benchmarks: dict[str, Any]) -> dict[str, Any]:
+    """What asv's list says of a reading. The list has only the names of the latest run."""
+    if reading.benchmark in benchmarks:
+        return benchmarks[reading.benchmark]
+    # The user's data puts a prefix before a name, and every suite measures a method alike.
+    for parts in (3, 1) if reading.conditions else (3,):
+        ending = reading.benchmark.split(".")[-parts:]
+        for name, benchmark in benchmarks.items():
+            if "column" in benchmark and name.split(".")[-parts:] == ending:
+                return benchmark
+    return {}
 
 
-def _case(workload: dict[str, Any], spec: str, n: int) -> dict[str, Any]:
-    case = workload | {"strategy": _full_spec(spec), "n": n}
+def _case(reading: Reading, workload: dict[str, Any]) -> dict[str, Any]:
+    written, n = map(ast.literal_eval, reading.params)
+    spec = reading.conditions.get("spec") or written
+    case = workload | {"case": written, "strategy": spec, "n": n}
+    if threads := reading.conditions.get("threads"):
+        case.setdefault("threads", threads)
     if corpus := case.pop("corpus", 0):
         case.update(n=corpus, queries=n)
+    if not reading.conditions and case["job"] != "text":
+        case["note"] = _AS_WRITTEN
     return case
 
 
-def _full_spec(spec: str) -> str:
-    try:
-        return strategies.parse(spec).spec
-    except ValueError:
-        # A rung of the text ladder, or a strategy that is gone.
-        return spec
+def _workload(reading: Reading, benchmark: dict[str, Any]) -> dict[str, Any]:
+    """The workload of a result whose version no stored conditions explain."""
+    listed = {benchmark["version"]: benchmark["workload"]} | benchmark.get("workloads", {})
+    if reading.version in listed:
+        return listed[reading.version]
+    if reading.version in _RELEASED_SYNTHETIC:
+        return benchmark["workload"] | {"dataset": "synthetic", "dim": 384}
+    earlier = f"unrecorded data (benchmark version {str(reading.version)[:8]})"
+    return benchmark["workload"] | {"dataset": earlier, "dim": 0}
 
 
-def _measured(benchmark: dict[str, Any], cell: dict[str, Any]) -> dict[str, Any]:
-    column, value = benchmark["column"], from_stored(cell["result"], benchmark["unit"])
+def _figures(reading: Reading, column: str, unit: str) -> dict[str, Any]:
+    if reading.value is None:
+        return {"status": "error", "reason": f"{reading.benchmark} failed or timed out"}
+    value = from_stored(reading.value, unit)
     if column == "peak_bytes":
         return {"peak_mb": value / MEGABYTE}
-    if column != "seconds":
-        return {column: value}
-    low, high = cell["stats_ci_99_a"], cell["stats_ci_99_b"]
-    # With few samples, asv's interval is unbounded or reaches below zero.
-    bounded = low is not None and high is not None and low > 0 and math.isfinite(high)
-    return {
-        "seconds": value,
-        "seconds_low": low if bounded else None,
-        "seconds_high": high if bounded else None,
-        "repeats": cell["stats_repeat"] or 0,
-        "samples": cell["samples"],
+    figures: dict[str, Any] = {
+        column: value,
+        f"{column}_low": reading.low,
+        f"{column}_high": reading.high,
     }
+    if column == "seconds":
+        figures |= {"repeats": reading.repeats, "samples": reading.samples}
+    return figures

@@ -6,11 +6,12 @@ import json
 import math
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 ASV_FORMAT = 2
+_CONDITIONS = "track_conditions"
 _CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
 
 
@@ -26,6 +27,8 @@ class Reading:
     high: float | None = None
     repeats: int = 0
     samples: list[float] | None = None
+    # From simcore's suites: the case's full `spec`, `workload`, `data`, `threads` and `cpu`.
+    conditions: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -145,33 +148,46 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _run(path: Path) -> Run:
     stored = _load(path)
-    readings = [
-        reading
+    results = {
+        name: dict(zip(stored["result_columns"], row, strict=False))
         for name, row in stored["results"].items()
-        for reading in _readings(name, dict(zip(stored["result_columns"], row, strict=False)))
-    ]
+    }
+    # A result must be a number, so the suites keep their conditions in the place of a statistic.
+    conditions = {
+        (name.rpartition(".")[0], params): facts
+        for name in list(results)
+        if name.endswith(f".{_CONDITIONS}")
+        for params, (facts,) in _cells(results.pop(name), "stats_number")
+        if isinstance(facts, dict)
+    }
+    readings = [each for name in results for each in _readings(name, results[name], conditions)]
+    cpus = [facts["cpu"] for facts in conditions.values()]
     return Run(
         path=path,
         commit=stored["commit_hash"],
         date=datetime.datetime.fromtimestamp(stored["date"] / 1000, datetime.UTC),
         machine=stored["params"]["machine"],
-        cpu=stored["params"].get("cpu") or "",
+        cpu=cpus[0] if cpus else stored["params"].get("cpu") or "",
         environment=stored.get("env_name") or "",
         python=stored["python"],
         readings=readings,
     )
 
 
-def _readings(name: str, result: dict[str, Any]) -> Iterator[Reading]:
-    columns = ("result", "stats_ci_99_a", "stats_ci_99_b", "stats_repeat", "samples")
+def _cells(result: dict[str, Any], *columns: str) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    """Each choice of parameters with its figures. A column that is all null is one null."""
     for index, params in enumerate(itertools.product(*result.get("params") or ())):
-        # A column that is all null is stored as one null.
-        value, low, high, repeats, samples = (
-            result[column][index] if result.get(column) else None for column in columns
-        )
+        yield params, [result[name][index] if result.get(name) else None for name in columns]
+
+
+def _readings(name: str, result: dict[str, Any], conditions: dict[Any, Any]) -> Iterator[Reading]:
+    columns = ("result", "stats_ci_99_a", "stats_ci_99_b", "stats_repeat", "samples")
+    for params, (value, low, high, repeats, samples) in _cells(result, *columns):
         if value is not None and (not isinstance(value, int | float) or math.isnan(value)):
             continue
         # With few samples, asv's interval is unbounded or reaches below zero.
         if low is None or high is None or low <= 0 or not math.isfinite(high):
             low = high = None
-        yield Reading(name, result.get("version"), params, value, low, high, repeats or 0, samples)
+        facts = conditions.get((name.rpartition(".")[0], params), {})
+        version = result.get("version")
+        yield Reading(name, version, params, value, low, high, repeats or 0, samples, facts)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from simcore import corpus
 from simcore.bench.mapped import Mapped, stage
 from simcore.bench.sweep import Sweep
 from simcore.core.rows import MAX_ROWS, as_rows
+from simcore.corpus.loading import embedded, read_records, select
 from simcore.corpus.records import Optionally, ReadOptions
 
 BUILT_IN = ("docstrings", "synthetic")
@@ -34,6 +35,7 @@ class Inputs:
     queries: Mapped | None
     sizes: list[int]
     note: str
+    model: str  # Empty unless texts were embedded.
 
 
 def is_built_in(data: Any) -> bool:
@@ -55,7 +57,7 @@ def _stage_inputs(
         notes.append('these are synthetic vectors; for real sentences, pip install ".[text]"')
     sizes = sweep.sizes or (_BUILT_IN_SIZES if is_built_in(data) else [])
     whole = _DEFAULT_MATRIX_ROWS if sweep.job == "matrix" else MAX_ROWS
-    base = _load(data, max(sizes, default=whole), sweep, progress)
+    base, model = _load(data, max(sizes, default=whole), sweep, progress)
     rows = len(base.vectors)
     if rows < 2:
         raise ValueError(f"a benchmark needs at least 2 rows, and {base.name} has {rows}")
@@ -75,7 +77,9 @@ def _stage_inputs(
         column = sweep.reading.column and Optionally(sweep.reading.column)
         reading = ReadOptions(column=column, encoding=sweep.reading.encoding)
         given = base.queries if queries is None else queries
-        others = _load(given, None, msgspec.structs.replace(sweep, reading=reading), progress)
+        settings = msgspec.structs.replace(sweep, reading=reading)
+        others, query_model = _load(given, None, settings, progress)
+        model = model or query_model
         if not len(others.vectors) or others.vectors.shape[1] != vectors.dim:
             raise ValueError(
                 f"the queries must be rows of {vectors.dim} values, as in {base.name}, "
@@ -84,18 +88,24 @@ def _stage_inputs(
         asked = files.enter_context(stage(_finite_blocks(others, "the queries")))
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    return Inputs(base.name, vectors, asked, sizes, "; ".join(notes))
+    return Inputs(base.name, vectors, asked, sizes, "; ".join(notes), model)
 
 
-def _load(data: Any, limit: int | None, sweep: Sweep, progress: bool) -> corpus.Corpus:
+def _load(data: Any, limit: int | None, sweep: Sweep, progress: bool) -> tuple[corpus.Corpus, str]:
+    """A shuffled sample of `limit` rows, and the model that embedded it, if one did."""
     if isinstance(data, str | Path):
+        records = read_records(str(data), sweep.reading, limit)
+        # Synthetic rows are made to size, and are in random order already.
+        chosen = select(str(data), records, None if data == "synthetic" else limit)
+        if chosen.vectors is not None:
+            return replace(chosen, vectors=np.asarray(chosen.vectors)), ""
         model = sweep.model or corpus.DEFAULT_MODEL
-        return corpus.load(data, limit=limit, model=model, progress=progress, **vars(sweep.reading))
+        return embedded(chosen, model=model, progress=progress), model
     vectors = np.asarray(as_rows(data))
     if limit is None:
-        return corpus.Corpus("vectors", vectors)
+        return corpus.Corpus("vectors", vectors), ""
     numbers = np.random.default_rng(0).permutation(len(vectors))[:limit]
-    return corpus.Corpus("vectors", vectors[numbers], numbers=numbers)
+    return corpus.Corpus("vectors", vectors[numbers], numbers=numbers), ""
 
 
 def _finite_blocks(source: corpus.Corpus, name: str | None = None) -> Iterator[np.ndarray]:

@@ -1,7 +1,7 @@
 """What is kept of each case: one versioned JSON file, named by all that the result depends on."""
 
 import warnings
-from collections.abc import Iterable
+from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean, median
@@ -33,6 +33,8 @@ class Case(msgspec.Struct, frozen=True):
     queries: int = 0
     k: int | None = None
     threshold: float | None = None
+    model: str = ""
+    run: str = ""
 
 
 class Sample(msgspec.Struct, frozen=True):
@@ -65,6 +67,7 @@ class Record(msgspec.Struct, kw_only=True):
     warmup_seconds: float = 0.0
     facts: Facts = Facts()
     data: str  # A hash of the vectors and queries.
+    first_rows: str = ""  # A hash of the first vectors, which every size of one corpus shares.
     note: str = ""
     machine: str
     versions: dict[str, str]
@@ -80,6 +83,7 @@ class Record(msgspec.Struct, kw_only=True):
         """This record in the columns of the results table."""
         shared = ("status", "reason", "note", "machine", "code", "commit", "date")
         row = msgspec.structs.asdict(self.case) | {name: getattr(self, name) for name in shared}
+        row["data"] = self.first_rows[:8]
         row["versions"] = ", ".join(f"{name} {number}" for name, number in self.versions.items())
         if self.status != "ok":
             return row
@@ -127,23 +131,26 @@ def folder(out: Path) -> Path:
     return out / "records"
 
 
-def latest(out: Path) -> list[Record]:
-    """Each case in a results folder as it was last measured, on the latest data of each name."""
+def latest_rows(out: Path) -> list[dict[str, Any]]:
+    """A table row for each case in a results folder, as it was last measured on each input."""
     found = filter(None, map(_decode, folder(out).glob("*.json")))
-    return _newest(sorted(found, key=lambda record: record.date))
-
-
-def _newest(in_order: Iterable[Record]) -> list[Record]:
-    cases: dict[tuple[Case, str], Record] = {}
-    data: dict[tuple[str, int, int], str] = {}
-
-    def named(case: Case) -> tuple[str, int, int]:
-        return case.dataset, case.n, case.queries
-
-    for record in in_order:
-        cases[record.case, record.machine] = record
-        data[named(record.case)] = record.data
-    return [record for record in cases.values() if record.data == data[named(record.case)]]
+    rows = {}
+    # For each name of a corpus, its editions: the hash that each has at each size.
+    editions: dict[tuple[Any, ...], list[dict[int, str]]] = defaultdict(list)
+    for record in sorted(found, key=lambda record: record.date):
+        case, row = record.case, record.row()
+        known = editions[case.dataset, case.model, case.queries, record.first_rows]
+        # Of those that it fits, one that has this very data, or else the latest.
+        fitting = [each for each in known if each.get(case.n, record.data) == record.data]
+        if fitting:
+            edition = max(reversed(fitting), key=lambda each: case.n in each)
+        else:
+            known.append(edition := {})
+        edition[case.n] = record.data
+        if edition is not known[0]:
+            row["data"] = f"{row['data'] or 'edition'}-{known.index(edition) + 1}"
+        rows[case, record.machine, row["data"]] = row
+    return list(rows.values())
 
 
 def _path(out: Path, key: str) -> Path:

@@ -77,6 +77,10 @@ class _Run:
     ) -> None:
         self._sweep, self._inputs, self._limits = sweep, inputs, limits
         self._out, self._launcher, self._display = out, launcher, display
+        sides = (inputs.vectors.first(2), inputs.queries)
+        self._first_rows = xxhash.xxh3_64_hexdigest(
+            "".join(truth.digest(side.open()) for side in sides if side).encode()
+        )
         self._own_code = machine.own_code()
         self._plugin_code: Callable[..., str] = functools.cache(machine.plugin_code)
         self._versions: Callable[..., dict[str, str]] = functools.cache(machine.versions)
@@ -169,6 +173,7 @@ class _Run:
             queries=inputs.queries.rows if inputs.queries else 0,
             k=sweep.k if sweep.job == "top-k" else None,
             threshold=sweep.threshold if sweep.job == "pairs" else None,
+            model=inputs.model,
         )
         code = self._own_code + self._plugin_code(type(strategy))
         versions = self._versions(type(strategy), bool(entry.workers))
@@ -178,6 +183,7 @@ class _Run:
             key=xxhash.xxh3_128_hexdigest(repr((question, method, machine.fingerprint())).encode()),
             case=case,
             data=data,
+            first_rows=self._first_rows,
             note=inputs.note,
             machine=machine.describe(),
             versions=versions,

@@ -63,6 +63,21 @@ def parse_duration(value: str | float, name: str) -> float:
     return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
 
 
+def parse_count(value: str | int | None, name: str) -> int | None:
+    """The number in `20000`, `"20,000"`, `"20k"` or `"1.5M"`."""
+    if value is None:
+        return None
+    found = re.fullmatch(
+        r"(\d*\.?\d+(?:e\d)?) ?([kmb]?)", re.sub("[,_]", "", str(value).lower().strip())
+    )
+    count = found and round(float(found[1]) * {"k": 1e3, "m": 1e6, "b": 1e9}.get(found[2], 1))
+    if not count:
+        raise ValueError(
+            f"{name} must be a count of rows, such as 20000, 20k or 10M, not {value!r}"
+        )
+    return count
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     """The arguments of `run` that a file holds. Paths in it are relative to the file."""
     try:

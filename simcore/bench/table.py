@@ -1,5 +1,6 @@
 """The one table of results, a row for each case, that bench runs and asv runs both become."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -52,26 +53,79 @@ COLUMNS: dict[str, tuple[str, Any]] = {
     "commit": ("str", ""),
     "date": ("datetime64[ns, UTC]", None),  # Of the commit for asv, of the run for bench.
     "source": ("str", "bench"),  # bench or asv.
+    "model": ("str", ""),  # What embedded the texts; empty for vectors.
+    "named": ("bool", True),  # Whether `label` is a spec, and not a contestant's own name.
+    "run": ("str", ""),  # The name given with --label.
+    "data": ("str", ""),  # Tells apart different data of one name.
+    "cpu": ("str", ""),  # Of an asv machine, whose name need not say.
+    "environment": ("str", ""),  # asv's.
+    "case": ("str", ""),  # The spec as an asv suite writes it, whatever its defaults were.
+    "position": ("float64", None),  # The commit's place along the main branch, where known.
+    "on_branch": ("bool", True),
+    "value": ("float64", None),  # What another project's asv benchmark tracks, in `unit`.
+    "unit": ("str", ""),
+    # The query job. Its `seconds` are for all the queries in one batch.
+    "build_seconds": ("float64", None),
+    "build_threads": ("int64", 0),
+    "single_seconds": ("float64", None),  # The mean time of a call with one query.
+    "single_seconds_low": ("float64", None),
+    "single_seconds_high": ("float64", None),
+    "single_recall": ("float64", None),
+    "p50_seconds": ("float64", None),
+    "p99_seconds": ("float64", None),
+    "batch_qps": ("float64", None),
+    "single_qps": ("float64", None),
+    "repaid_after": ("float64", None),  # Queries, one at a time, against the baseline.
+    "pairs_screened": ("float64", None),
+    "pairs_rescored": ("float64", None),
+    "bytes_read": ("float64", None),
     # Lists, left out of the CSV: each call's seconds, and pairs of [true, estimated] cosines.
     "samples": ("object", None),
     "estimates": ("object", None),
 }
 
+# The job of a benchmark from a suite that is not simcore's.
+OTHER_JOB = "benchmark"
+# What the query job measures every index against: a product and a partition for each query.
+BASELINE = "numpy"
+
 # Rows that agree on these answered the same question, so their times can be compared.
-WORKLOAD = ["dataset", "job", "dim", "k", "threshold", "queries", "machine"]
+QUESTION = ["job", "k", "threshold", "queries"]
+WORKLOAD = [*QUESTION, "dataset", "data", "model", "dim", "machine", "environment", "run"]
 
 
 def frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """The table for rows that give any of the columns. What a spec implies is filled in."""
     defaults = {name: default for name, (_, default) in COLUMNS.items()}
-    filled = [defaults | describe(row["strategy"]) | dict(row) for row in rows]
+    described = functools.cache(describe)
+    filled = [
+        defaults | ({} if "family" in row else described(row["strategy"])) | dict(row)
+        for row in rows
+    ]
     table = pd.DataFrame(filled, columns=list(COLUMNS))
     table["date"] = pd.to_datetime(table["date"], utc=True)
-    return table.astype({name: kind for name, (kind, _) in COLUMNS.items()})
+    return _with_rates(table.astype({name: kind for name, (kind, _) in COLUMNS.items()}))
+
+
+def _with_rates(table: pd.DataFrame) -> pd.DataFrame:
+    """With queries a second, and the queries after which an index has repaid its build."""
+    costs = table[["build_seconds", "single_seconds"]]
+    peers = [table[name] for name in (*WORKLOAD, "n", "threads", "commit")]
+    plain = costs.where(table["strategy"] == BASELINE).groupby(peers, dropna=False)
+    extra = costs - plain.transform("last")
+    repaid = (extra["build_seconds"].clip(lower=0) / -extra["single_seconds"]).round()
+    return table.assign(
+        batch_qps=(table["queries"] / table["seconds"]).where(table["job"] == "query"),
+        single_qps=1 / table["single_seconds"],
+        repaid_after=repaid.where(extra["single_seconds"] < 0),
+    )
 
 
 def describe(spec: str) -> dict[str, Any]:
-    """The columns that follow from a spec."""
+    """The columns that follow from a spec.
+
+    A stored spec is never filled in with today's defaults: they may not be those it ran with.
+    """
     bits = re.search(r"[:,]nbits=(\d+)", spec)
     columns = {"family": spec.partition(":")[0], "label": spec, "nbits": bits and int(bits[1])}
     try:
@@ -79,16 +133,19 @@ def describe(spec: str) -> dict[str, Any]:
     except ValueError:
         # Results outlive the plug-in or the parameter that they measured.
         return columns
-    return columns | {
-        "label": strategy.short_spec,
-        "exact": strategy.exact,
-        "peer": strategy.peer,
-        "nbits": getattr(strategy, "nbits", None),
-    }
+    # A full spec loses the defaults of today, so that its label, when run, means the same.
+    if set(re.findall(r"(\w+)=", strategy.spec)) <= set(re.findall(r"(\w+)=", spec)):
+        columns["label"] = strategy.short_spec
+    return columns | {"exact": strategy.exact, "peer": strategy.peer}
 
 
 def duration(seconds: float) -> str:
     """A time to three figures, in a unit that suits it."""
+    if seconds >= 7200:
+        return f"{seconds / 3600:,.1f} h"
     if seconds >= 99.95:
         return f"{seconds:,.0f} s"
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= 0.9995 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from simcore.bench.table import duration
+from simcore.bench.table import OTHER_JOB, duration
+from simcore.report.plot import size_in_bytes
 from simcore.report.selection import printable
 
 
@@ -29,29 +30,48 @@ def _recall(row: Any) -> str:
     return f"{row.recall:.4f}" + (f" ±{spread:.4f}" if spread >= 0.00005 else "\u2007" * 8)
 
 
+def _plain(title: str, source: str, spell: Callable[[Any], str] = str) -> Column:
+    return Column(title, source, lambda row: spell(getattr(row, source)))
+
+
+_COUNT = "{:,.0f}".format
 _COLUMNS = [
     Column("strategy", "label", lambda row: printable(row.label), numeric=False),
-    Column("n", "n", lambda row: f"{row.n:,}"),
-    Column("threads", "threads", lambda row: str(row.threads)),
-    Column("workers", "workers", lambda row: str(row.workers)),
-    Column("time", "seconds", lambda row: duration(row.seconds)),
+    Column("commit", "commit", lambda row: printable(row.commit[:7]), numeric=False),
+    _plain("n", "n", _COUNT),
+    _plain("threads", "threads"),
+    _plain("workers", "workers"),
+    _plain("time", "seconds", duration),
     Column("noise", "seconds_high", _time_interval),
     Column("recall", "recall", _recall),
-    Column("precision", "precision", lambda row: f"{row.precision:.4f}"),
-    Column("peak MB", "peak_mb", lambda row: f"{row.peak_mb:,.1f}"),
-    Column("max error", "max_error", lambda row: f"{row.max_error:.2g}"),
-    Column("calls", "repeats", lambda row: str(row.repeats)),
-    Column("warm-up", "warmup_seconds", lambda row: duration(row.warmup_seconds)),
+    _plain("batch q/s", "batch_qps", _COUNT),
+    _plain("single q/s", "single_qps", _COUNT),
+    _plain("single recall", "single_recall", "{:.4f}".format),
+    _plain("p50", "p50_seconds", duration),
+    _plain("p99", "p99_seconds", duration),
+    _plain("build", "build_seconds", duration),
+    _plain("repaid after", "repaid_after", _COUNT),
+    _plain("precision", "precision", "{:.4f}".format),
+    _plain("nbits", "nbits", _COUNT),
+    _plain("index", "index_bytes", size_in_bytes),
+    _plain("peak MB", "peak_mb", "{:,.1f}".format),
+    Column("value", "value", lambda row: printable(f"{row.value:.5g} {row.unit}")),
+    _plain("max error", "max_error", "{:.2g}".format),
+    _plain("calls", "repeats"),
+    _plain("warm-up", "warmup_seconds", duration),
 ]
-_ONLY_IF_VARIED = ("threads", "workers")
+_ONLY_IF_VARIED = ("commit", "threads", "workers")
 
 
 def columns(rows: pd.DataFrame) -> list[Column]:
     """The columns that have something to say about these rows."""
+    jobs = set(rows["job"])
+    silent = {"n"} if jobs == {OTHER_JOB} else {"seconds"} if jobs == {"query"} else set()
     return [
-        column
+        column._replace(title="benchmark") if column.source == "label" and "n" in silent else column
         for column in _COLUMNS
         if rows[column.source].nunique() > (column.source in _ONLY_IF_VARIED)
+        and column.source not in silent
     ]
 
 
@@ -66,7 +86,7 @@ def failures(rows: pd.DataFrame) -> list[tuple[str, str, str]]:
     failed = rows[rows["status"] != "ok"]
     for (status, reason), cases in failed.groupby(["status", "reason"], sort=False):
         names = [
-            f"{label} at n = {', '.join(f'{n:,}' for n in sorted(set(sizes)))}"
+            f"{label} at n = {', '.join(map(_COUNT, sorted(set(sizes))))}" if sizes.any() else label
             for label, sizes in cases.groupby("label", sort=False)["n"]
         ]
         lines.append((status, printable("; ".join(names)), printable(reason)))

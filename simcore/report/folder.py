@@ -1,87 +1,100 @@
 """Reading a folder of results, and writing the report's files into one."""
 
 import re
-import warnings
 from pathlib import Path
 
 import pandas as pd
 
-from simcore.bench import asv_results, records
+from simcore.bench import asv_results, asv_store, records
 from simcore.bench import table as results_table
 from simcore.files import atomic
-from simcore.report import charts, page, picture, selection
-from simcore.report.plot import Plot
+from simcore.report import page, picture, selection
+from simcore.report.charts import CHARTS, history
 
-_PNG_DPI = 160
 _PICTURES = ("png", "svg")
+# The names of the charts last written to a folder, so that only those are ever removed.
+_WRITTEN = ".charts"
+_NAMED_BY = ("dataset", "job")
+_TOLD_APART_BY = ("model", "run", "machine")
 
 
-def read(folder: str | Path) -> pd.DataFrame:
-    """The table for a folder that `simcore bench` or asv has written results to."""
+def read(folder: str | Path, *, branch: str | None = None) -> pd.DataFrame:
+    """The table for a folder that `simcore bench` or asv has written results to.
+
+    asv's commits are placed along `branch`, by default the first in the project's configuration.
+    """
     folder = Path(folder)
     folder.stat()
-    if found := records.latest(folder):
-        return results_table.frame(record.row() for record in found)
-    for candidate in (folder, folder / "results", folder / ".asv" / "results"):
-        if asv_results.holds_results(candidate):
-            return asv_results.read(candidate)
+    if found := records.latest_rows(folder):
+        return results_table.frame(found)
+    if results := asv_store.find_results(folder):
+        return asv_results.read(results, branch)
     raise ValueError(f"{folder} holds no results of simcore bench or of asv")
 
 
-def write(table: pd.DataFrame, out: str | Path) -> list[Path]:
-    """Write summary.csv, report.html and the charts. Returns the PNG files, main chart first."""
+def write(
+    table: pd.DataFrame, out: str | Path, *, size: int | None = None, predict: int | None = None
+) -> list[Path]:
+    """Write summary.csv, report.html and the charts. Returns the PNG files, main chart first.
+
+    `size` is the corpus size to lead with, in place of the largest, and `predict` one to forecast.
+    """
+    selection.check_size(table, size)
     out = Path(out)
     out.mkdir(parents=True, exist_ok=True)
-    table = table.reset_index(drop=True)
-    _write_summary(table, out / "summary.csv")
+    write_csv(table.drop(columns=["samples", "estimates"]), out / "summary.csv")
 
     workloads = selection.workloads(table)
-    sections, pictures = [], []
+    sections, stems = [], []
     for rows, prefix in zip(workloads, _prefixes(workloads), strict=True):
-        plots = {name: plot for name, make in charts.PLOTS.items() if (plot := make(rows))}
-        sections.append((rows, list(plots.values())))
-        pictures += [_save(plot, out / f"{prefix}{name}") for name, plot in plots.items()]
-    # A chart left by an earlier run would pass for part of this one.
-    for name in charts.PLOTS:
-        if out / f"{name}.png" not in pictures:
-            for ending in _PICTURES:
-                (out / f"{name}.{ending}").unlink(missing_ok=True)
+        plots, current = [], selection.current(rows)
+        for chart in CHARTS:
+            by_size = chart.plots(rows if chart is history else current, size)
+            for place, (n, plot) in enumerate(by_size.items()):
+                stems.append(f"{prefix}{chart.name}" + f"-n{n}" * (place > 0))
+                picture.save(plot, *(out / f"{stems[-1]}.{ending}" for ending in _PICTURES))
+                plots.append((n, plot))
+        sections.append((current, plots))
+    _remove_earlier_charts(out, stems)
 
     with atomic(out / "report.html") as scratch:
-        scratch.write_text(page.render(table, sections), encoding="utf-8")
-    return sorted(pictures, key=lambda path: not path.stem.endswith("speed-recall"))
+        scratch.write_text(page.render(table, sections, size, predict), encoding="utf-8")
+    stems.sort(key=lambda stem: not stem.endswith("speed-recall"))
+    return [out / f"{stem}.png" for stem in stems]
 
 
-def _write_summary(table: pd.DataFrame, path: Path) -> None:
-    summary = table.drop(columns=["samples", "estimates"])
-    for name, (kind, _) in results_table.COLUMNS.items():
-        if kind == "str":
-            # A spreadsheet runs a cell that starts with one of these as a formula.
-            summary[name] = summary[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    # A spreadsheet runs a cell that starts with one of these as a formula.
+    guarded = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
     with atomic(path) as scratch:
-        summary.to_csv(scratch, index=False, float_format="%.10g")
+        guarded.to_csv(scratch, index=False, float_format="%.10g")
+
+
+def _remove_earlier_charts(out: Path, stems: list[str]) -> None:
+    """A chart left by an earlier run would pass for part of this one."""
+    listing = out / _WRITTEN
+    earlier = {chart.name for chart in CHARTS}
+    earlier.update(listing.read_text().split() if listing.exists() else ())
+    for stem in earlier - set(stems):
+        for ending in _PICTURES:
+            (out / Path(f"{stem}.{ending}").name).unlink(missing_ok=True)
+    listing.write_text("\n".join(stems))
 
 
 def _prefixes(workloads: list[pd.DataFrame]) -> list[str]:
     """What tells one workload's files from another's, where there are several."""
     if len(workloads) == 1:
         return [""]
+    firsts = pd.concat(rows.head(1) for rows in workloads)
+    columns = [*_NAMED_BY, *(name for name in _TOLD_APART_BY if firsts[name].nunique() > 1)]
     prefixes: list[str] = []
-    for rows in workloads:
-        row = rows.iloc[0]
-        parts = [row["dataset"][:60], row["job"], *["queries"] * bool(row["queries"])]
-        name = re.sub(r"[^a-z0-9]+", "-", "-".join(parts).lower()).strip("-")
-        taken = sum(bool(re.fullmatch(rf"{name}-(\d+-)?", prefix)) for prefix in prefixes)
-        prefixes.append(f"{name}-{taken + 1}-" if taken else f"{name}-")
+    for _, row in firsts.iterrows():
+        parts = [row[name].rstrip("/").rpartition("/")[2][:50] for name in columns]
+        parts += ["queries"] * bool(row["queries"] and row["job"] != "query")
+        name = re.sub(r"[^a-z0-9]+", "-", "-".join(parts).lower()).strip("-")[:180]
+        prefix, number = f"{name}-", 1
+        while prefix in prefixes:
+            number += 1
+            prefix = f"{name}-{number}-"
+        prefixes.append(prefix)
     return prefixes
-
-
-def _save(plot: Plot, stem: Path) -> Path:
-    with warnings.catch_warnings():
-        # A file's name may have letters that the font lacks. They are drawn as boxes.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = picture.draw(plot)
-        for ending in _PICTURES:
-            with atomic(stem.with_suffix(f".{ending}")) as scratch:
-                figure.savefig(scratch, format=ending, dpi=_PNG_DPI)
-    return stem.with_suffix(".png")

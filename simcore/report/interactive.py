@@ -6,42 +6,38 @@ from typing import Any
 
 import numpy as np
 
-from simcore.report.plot import GRID, INK, SHADE, Axis, Panel, Plot, Series
+from simcore.report.plot import Axis, Panel, Plot, Series
 
 
 def figures(plot: Plot) -> list[dict[str, Any]]:
+    """Data and layouts. The page's script adds what follows its theme, width and zoom."""
     return [_figure(panel, alone=len(plot.panels) == 1) for panel in plot.panels]
 
 
 def _figure(panel: Panel, alone: bool) -> dict[str, Any]:
-    traces, listed = [], set()
+    traces = []
     for series in panel.series:
         if series.fill and series.y_range:
             traces.append(_band(series, *series.y_range))
-        in_legend = series.label != "none" and series.name not in listed
-        traces.append(_trace(series) | {"showlegend": in_legend})
-        if in_legend:
-            listed.add(series.name)
+        traces.append(_trace(series))
 
     layout: dict[str, Any] = {
         "xaxis": _axis(panel.x),
         "yaxis": _axis(panel.y),
-        "title": {"text": _text(panel.title), "x": 0.02, "font": {"size": 14}},
-        "height": 520 if alone else 340,
-        "margin": {"l": 20, "r": 16, "t": 36 if panel.title else 10, "b": 20},
-        "font": {"family": "system-ui, sans-serif", "color": INK},
-        "hovermode": "closest",
-        "hoverlabel": {"align": "left"},
-        "showlegend": alone,
+        "height": max(480 if alone else 340, 100 + 22 * len(panel.y.ticks)),
+        "hovermode": "x unified" if panel.shared_hover else "closest",
     }
     if panel.shade_from is not None:
-        # The legend names the exact strategies, so their band can be narrow here.
-        end = 2 * panel.x.ticks[-1][0] - panel.shade_from
-        layout["xaxis"]["range"][1] = end
-        band = {"type": "rect", "x0": panel.shade_from, "x1": end, "y0": 0, "y1": 1}
-        look = {"yref": "paper", "fillcolor": SHADE, "line": {"width": 0}, "layer": "below"}
-        layout["shapes"] = [band | look]
-    return {"data": traces, "layout": layout}
+        band = {"type": "rect", "x0": panel.shade_from, "x1": panel.x.span[1], "y0": 0, "y1": 1}
+        layout["shapes"] = [band | {"yref": "paper", "line": {"width": 0}, "layer": "below"}]
+    marks = {
+        f"{name}axis": {
+            "unit": axis.unit,
+            "ticks": [(float(at), _text(text)) for at, text in axis.ticks],
+        }
+        for name, axis in (("x", panel.x), ("y", panel.y))
+    }
+    return {"title": panel.title, "data": traces, "layout": layout, "marks": marks}
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
@@ -49,28 +45,28 @@ def _axis(axis: Axis) -> dict[str, Any]:
         "title": {"text": _text(axis.title), "standoff": 10},
         "type": "log" if axis.log else "linear",
         "range": [math.log10(end) if axis.log else float(end) for end in axis.span],
-        "tickvals": [float(mark) for mark, _ in axis.ticks],
-        "ticktext": [_text(text) for _, text in axis.ticks],
-        "gridcolor": GRID,
         "zeroline": False,
         "automargin": True,
     }
 
 
 def _trace(series: Series) -> dict[str, Any]:
-    modes = [mode for mode, on in (("lines", series.dash), ("markers", series.shape)) if on]
+    drawn = {"lines": series.dash, "markers": series.shape, "text": series.notes}
     trace = {
         "name": _text(series.name),
-        "legendgroup": series.name,
+        "legendgroup": series.name.partition(" (")[0],
         "x": series.x.tolist(),
         "y": series.y.tolist(),
-        "mode": "+".join(modes),
+        "mode": "+".join(mode for mode, on in drawn.items() if on),
+        "text": [_text(note) for note in series.notes],
+        "textposition": "top center",
+        "textfont": {"color": series.color, "size": 11},
         "opacity": 0.45 if series.faint else 1,
         "line": {"color": series.color, "dash": series.dash, "width": 2 if series.shape else 1},
         "marker": {
-            "symbol": series.shape,
+            "symbol": f"{series.shape}-open" if series.hollow else series.shape,
             "size": 6 if series.faint else 9,
-            "color": "white" if series.hollow else series.color,
+            "color": series.color,
             "line": {"color": series.color, "width": 1.5},
         },
         "hovertext": [_text(text) for text in series.hover],
@@ -96,7 +92,6 @@ def _band(series: Series, low: np.ndarray, high: np.ndarray) -> dict[str, Any]:
         "fillcolor": series.color,
         "opacity": 0.1,
         "hoverinfo": "skip",
-        "showlegend": False,
     }
 
 

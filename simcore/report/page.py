@@ -1,6 +1,7 @@
 """report.html: one file that holds its data, its styles and its scripts."""
 
 from collections.abc import Sequence
+from importlib.resources import files
 from typing import Any
 
 import jinja2
@@ -8,12 +9,18 @@ import pandas as pd
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from simcore.report import cells, interactive, selection
-from simcore.report.plot import Plot, Series
-from simcore.report.recommendation import recommend
+from simcore.bench.table import OTHER_JOB, duration
+from simcore.report import cells, interactive, prediction, selection
+from simcore.report.notes import notes
+from simcore.report.plot import Plot, Series, size_in_bytes
+from simcore.report.plots.bits import fewest_bits
+from simcore.report.plots.tradeoff import FINEST_MISS
+from simcore.report.recommendation import LEVELS, recommend
 
 _MACHINE_FACTS = {
     "Machine": "machine",
+    "CPU": "cpu",
+    "Model": "model",
     "Threads": "threads",
     "Kernel": "kernel",
     "BLAS": "blas",
@@ -21,58 +28,91 @@ _MACHINE_FACTS = {
     "Commit": "commit",
 }
 
+# Each plot with the corpus size that it is of, or None if it is of them all.
+Plots = list[tuple[int | None, Plot]]
 
-def render(table: pd.DataFrame, sections: Sequence[tuple[pd.DataFrame, list[Plot]]]) -> str:
-    """The page for a table, given each of its workloads with that workload's plots."""
+
+def render(
+    table: pd.DataFrame,
+    sections: Sequence[tuple[pd.DataFrame, Plots]],
+    size: int | None,
+    predict: int | None,
+) -> str:
+    """The page for a table, given each workload's current rows and its plots."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("simcore.report", "."),
+        loader=jinja2.PackageLoader("simcore.report", "web"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    latest = selection.current(table)
+    latest = pd.concat(rows for rows, _ in sections)
+    own = table[table["job"] != OTHER_JOB]
+    datasets = [selection.printable(name) for name in own["dataset"].unique()]
+    web = files("simcore.report") / "web"
+    # The largest workload leads, since only the first is open.
+    ordered = sorted(sections, key=lambda section: (not section[0]["n"].any(), -len(section[0])))
     return environment.get_template("report.html.jinja").render(
-        datasets=", ".join(map(selection.printable, table["dataset"].unique())),
-        recommendations=recommend(table),
+        datasets=", ".join(datasets[:3]) + " and others" * (len(datasets) > 3),
         notes=notes(table),
-        sections=[_section(rows, plots) for rows, plots in sections],
+        finished=(table["status"] == "ok").any(),
+        sections=[_section(rows, plots, size, predict) for rows, plots in ordered],
+        prediction_titles=prediction.TITLES,
         from_asv=(table["source"] == "asv").all(),
+        jobs=list(table["job"].unique()),
         machine={title: _distinct(latest[column]) for title, column in _MACHINE_FACTS.items()},
         date=table["date"].dropna().dt.strftime("%Y-%m-%d").max(),
-        plotly=Markup(get_plotlyjs()),
+        finest_miss=FINEST_MISS,
+        style=Markup((web / "report.css").read_text(encoding="utf-8")),
+        scripts=[Markup(get_plotlyjs()), Markup((web / "report.js").read_text(encoding="utf-8"))],
     )
 
 
-def notes(table: pd.DataFrame) -> list[str]:
-    """What a reader must know before believing the figures."""
-    found = [selection.printable(note) for note in table["note"].unique() if note]
-    # A plug-in's hash is appended to simcore's own.
-    versions = table.loc[table["status"] == "ok", "code"].str[:16].nunique()
-    if versions > 1:
-        found.append(
-            f"these cases were measured on {versions} different versions of simcore's code"
-        )
-    return found
-
-
-def _section(rows: pd.DataFrame, plots: list[Plot]) -> dict[str, Any]:
-    rows = selection.current(rows)
+def _section(
+    rows: pd.DataFrame, plots: Plots, size: int | None, predict: int | None
+) -> dict[str, Any]:
     ran = cells.in_order(rows)
     columns = cells.columns(ran)
+    by_size = {part["n"].iloc[0]: part for part in selection.sizes(ran, size)}
     return {
         "heading": selection.heading(rows),
-        "charts": [
-            {"plot": plot, "figures": interactive.figures(plot), "key": _key(plot)}
-            for plot in plots
+        "sizes": [
+            {
+                "n": n,
+                "recommendations": recommend(part),
+                "charts": [_chart(plot) for of, plot in plots if of == n],
+                "fewest_bits": _fewest_bits(part),
+            }
+            for n, part in by_size.items()
         ],
+        "charts": [_chart(plot) for of, plot in plots if of is None],
+        "predictions": prediction.predict(rows, predict) if predict else [],
         "columns": columns,
+        "has_recall": ran["recall"].notna().any(),
         "rows": [
-            (row.strategy, [(column.text(row), _sort_key(column, row)) for column in columns])
+            (row, [(column.text(row), _sort_key(column, row)) for column in columns])
             for row in ran.itertuples()
         ],
         "failures": cells.failures(rows),
     }
+
+
+def _chart(plot: Plot) -> dict[str, Any]:
+    return {"plot": plot, "figures": interactive.figures(plot), "key": _key(plot)}
+
+
+def _fewest_bits(rows: pd.DataFrame) -> list[tuple[str, ...]]:
+    return [
+        (
+            row.line,
+            f"{row.level:.2f}",
+            f"{row.nbits:,.0f}",
+            f"{row.quality:.4f}",
+            duration(row.seconds),
+            size_in_bytes(row.index_bytes) if pd.notna(row.index_bytes) else "",
+        )
+        for row in fewest_bits(rows, LEVELS).itertuples()
+    ]
 
 
 def _sort_key(column: cells.Column, row: Any) -> Any:
@@ -82,9 +122,9 @@ def _sort_key(column: cells.Column, row: Any) -> Any:
 
 
 def _key(plot: Plot) -> list[Series]:
-    """Panels side by side share one legend."""
-    named = {s.name: s for panel in plot.panels for s in panel.series if s.label == "legend"}
-    return list(named.values()) if len(plot.panels) > 1 else []
+    """One legend for all the panels."""
+    named = {s.name: s for panel in plot.panels for s in panel.series if s.label != "none"}
+    return list(named.values())
 
 
 def _distinct(values: pd.Series) -> str:

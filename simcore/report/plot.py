@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ INK, MUTED, GRID, SHADE = "#1f2328", "#656d76", "#e6e9ed", "#f1f4f8"
 _FAMILIES = {
     "auto": ("#000000", "star"),
     "simd": ("#0072B2", "diamond"),
+    "graph": ("#117733", "hexagon"),
     "cells": ("#009E73", "circle"),
     "lsh": ("#D55E00", "square"),
     "buckets": ("#E69F00", "triangle-up"),
@@ -33,10 +35,13 @@ _FAMILIES = {
     "faiss-hnsw": ("#CC6677", "triangle-down"),
     "pynndescent": ("#004488", "pentagon"),
     "usearch": ("#44AA99", "triangle-up"),
+    "numpy": ("#555555", "square"),
     "sklearn": ("#997700", "hexagon"),
     "sentence-transformers": ("#6699CC", "circle"),
 }
-_OTHER_COLORS = ("#EE3377", "#117733", "#994455", "#EE7733", "#0099AA", "#663333", "#225555")
+_OTHER_COLORS = ("#EE3377", "#994455", "#EE7733", "#0099AA", "#663333", "#225555")
+# For lines that are not families. Neighbors differ in lightness, for print in gray.
+COLORS = ("#D55E00", "#332288", "#009E73", "#000000", "#CC79A7", "#0072B2", "#997700", "#882255")
 SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "x", "pentagon")
 DASHES = ("solid", "dash", "dot", "dashdot")
 
@@ -52,6 +57,8 @@ class Axis:
     span: tuple[float, float]  # From the origin's end, so a falling span turns the axis over.
     ticks: Ticks
     log: bool = False
+    # How the page marks it after a zoom. "names" keeps the ticks as they are.
+    unit: Literal["", "seconds", "bytes", "percent", "nines", "names"] = ""
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,7 @@ class Series:
     x_range: tuple[np.ndarray, np.ndarray] | None = None
     y_range: tuple[np.ndarray, np.ndarray] | None = None
     fill: bool = False  # Shade `y_range` in place of drawing error bars.
+    notes: Sequence[str] = ()  # Written small beside each point, where there is room.
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,7 @@ class Panel:
     series: list[Series]
     title: str = ""
     shade_from: float | None = None  # The panel is shaded from this x to its right edge.
+    shared_hover: bool = False  # Pointing at an x shows every line, since lines may coincide.
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,7 @@ class Plot:
     panels: list[Panel]
     caption: str = ""
     size: tuple[float, float] = field(default=(10.0, 6.0))  # Inches.
+    stacked: bool = False  # Panels go one above another.
 
 
 def style(rows: pd.DataFrame, variant: int = 0) -> dict[str, Any]:
@@ -108,6 +118,11 @@ def line(name: str, rows: pd.DataFrame, x: str, y: str, variant: int = 0, **look
     return Series(name, rows[x].to_numpy(float), rows[y].to_numpy(float), **look)
 
 
+def numbered(place: int) -> dict[str, Any]:
+    """How to draw the nth of some lines that are not families."""
+    return {"color": COLORS[place % len(COLORS)], "shape": SHAPES[place % len(SHAPES)]}
+
+
 def interval(rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray] | None:
     if f"{column}_low" not in rows:
         return None
@@ -117,16 +132,25 @@ def interval(rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray] |
 
 
 def hover(rows: pd.DataFrame) -> list[str]:
-    texts = []
-    for row in rows.itertuples():
-        figures = [duration(row.seconds)] if pd.notna(row.seconds) else []
-        if pd.notna(row.recall):
-            figures.append(f"recall {row.recall:.4f}")
-        if pd.notna(row.peak_mb):
-            figures.append(f"{row.peak_mb:,.1f} MB")
-        where = f"n = {row.n:,}, {selection.setting(row)}"
-        texts.append(f"{selection.printable(row.strategy)}\n{', '.join(figures)}\n{where}")
-    return texts
+    described = ("label", "job", "n", "queries", "threads", "workers", "source", "commit")
+    columns = {name: rows[name].tolist() for name in (*described, *_HOVERED)}
+    cases = zip(*columns.values(), strict=True)
+    return [_hover(SimpleNamespace(**dict(zip(columns, case, strict=True)))) for case in cases]
+
+
+def _hover(row: Any) -> str:
+    figures = [
+        spell(value) for name, spell in _HOVERED.items() if pd.notna(value := getattr(row, name))
+    ]
+    if row.job == "query" and pd.notna(row.seconds):
+        figures[0] = f"{row.queries / row.seconds:,.0f} queries/s"
+    where = [
+        row.n and f"n = {row.n:,}",
+        row.threads and selection.setting(row),
+        row.source == "asv" and f"commit {row.commit[:7]}",
+    ]
+    lines = [[selection.shortened(row.label)], figures[:2], figures[2:], where]
+    return "\n".join(filter(None, (", ".join(filter(None, line)) for line in lines)))
 
 
 def extent(series: Sequence[Series], axis: Literal["x", "y"]) -> np.ndarray:
@@ -142,6 +166,23 @@ def short(value: float) -> str:
     return f"{value:g}"
 
 
+def size_in_bytes(size: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= 0.9995 * scale:
+            return f"{size / scale:.3g} {unit}"
+    return f"{size:.0f} B"
+
+
+_HOVERED: dict[str, Callable[[float], str]] = {
+    "seconds": duration,
+    "recall": "recall {:.4f}".format,
+    "value": "{:.4g}".format,
+    "build_seconds": lambda seconds: f"built in {duration(seconds)}",
+    "index_bytes": lambda size: f"index {size_in_bytes(size)}",
+    "peak_mb": lambda size: f"peak memory {size_in_bytes(size * 1e6)}",
+}
+
+
 def log_axis(
     title: str, values: np.ndarray, spell: Callable[[float], str] = short, falling: bool = False
 ) -> Axis:
@@ -154,19 +195,16 @@ def log_axis(
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     marks = [step * 10.0**power for power in powers for step in steps]
     ticks = [(mark, spell(mark)) for mark in marks if low <= mark <= high]
-    return Axis(title, (high, low) if falling else (low, high), ticks, log=True)
+    unit: Any = {duration: "seconds", size_in_bytes: "bytes"}.get(spell, "")
+    return Axis(title, (high, low) if falling else (low, high), ticks, True, unit)
 
 
 def measured_axis(title: str, values: np.ndarray, spell: Callable[[float], str] = short) -> Axis:
-    """A log axis marked at the values that were measured, as far as there is room."""
+    """A log axis marked at the values that were measured."""
     marks = np.unique(values)
     whole = max(marks[-1] / marks[0], 2.0)
-    kept = [marks[-1]]
-    for mark in marks[::-1]:
-        if kept[-1] / mark >= whole**0.13:
-            kept.append(mark)
     span = (marks[0] / whole**0.05, marks[-1] * whole**0.05)
-    return Axis(title, span, [(mark, spell(mark)) for mark in kept], log=True)
+    return Axis(title, span, [(mark, spell(mark)) for mark in marks], log=True)
 
 
 def linear_axis(title: str, low: float, high: float, spelling: str = "{:g}") -> Axis:
@@ -176,4 +214,6 @@ def linear_axis(title: str, low: float, high: float, spelling: str = "{:g}") -> 
     marks = np.round(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high), 10) + 0.0
     ticks = [(mark, spelling.format(mark)) for mark in marks]
     ticks = [tick for tick in ticks if low - margin <= tick[0] <= high + margin]
-    return Axis(title, (low - margin, high + margin), ticks)
+    return Axis(
+        title, (low - margin, high + margin), ticks, unit="percent" if "%" in spelling else ""
+    )

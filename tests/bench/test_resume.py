@@ -84,9 +84,8 @@ def test_a_timeout_is_tried_again_only_with_more_time(vectors, calls, tmp_path):
 
 def test_a_folder_gathers_runs_and_reads_back_the_same(vectors, tmp_path):
     settings = {"repeats": 2, "out": tmp_path}
-    bench.run(vectors[::-1], strategies="matmul:", **settings)
-    runs = [bench.run(vectors, strategies=spec, **settings) for spec in ("chunked", "auto")]
-    # The first run was on other data of the same name.
+    runs = [bench.run(vectors[::-1], strategies="matmul:", **settings)]
+    runs += [bench.run(vectors, strategies=spec, **settings) for spec in ("chunked", "auto")]
     pd.testing.assert_frame_equal(report.read(tmp_path), pd.concat(runs, ignore_index=True))
 
 

@@ -111,7 +111,7 @@ def test_plain_asv_calls_a_loss_of_recall_worse_and_the_reader_agrees(asv, toy):
     assert marks["jobs.TopK.track_recall_loss('lsh', 300)"] == "+"
     assert marks["jobs.TopK.track_recall_loss('chunked', 300)"] == "!"
 
-    assert asv_results.holds_results(Path("results"))
+    assert asv_store.holds_results(Path("results"))
     rows = asv_results.read(Path("results")).set_index(["family", "commit"])
     assert len(rows) == 4
     assert rows.recall["lsh", base] - rows.recall["lsh", head] == pytest.approx(0.01, abs=0.001)
@@ -174,7 +174,7 @@ def test_sizes_and_bits_can_be_chosen(monkeypatch):
     [("{", "not JSON"), ('{"version": 1}', "asv update"), ('{"version": 2}', "no results")],
 )
 def test_a_folder_that_cannot_be_read_names_the_cause(tmp_path, content, cause):
-    assert not asv_results.holds_results(tmp_path)
+    assert not asv_store.holds_results(tmp_path)
     (tmp_path / "benchmarks.json").write_text(content)
     with pytest.raises(ValueError, match=cause):
         asv_results.read(tmp_path)

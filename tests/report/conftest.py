@@ -1,11 +1,15 @@
 """Made-up results whose shape is known, so that what the report says can be checked."""
 
 import datetime
+import itertools
+import json
+import subprocess
+from typing import ClassVar
 
 import numpy as np
 import pytest
 
-from simcore.bench import table
+from simcore.bench import asv_units, table
 
 EXACT = {
     "simd": 0.1,
@@ -70,7 +74,7 @@ def results_of():
     return lambda *cases: table.frame(case(*each[:3], **dict(*each[3:])) for each in cases)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def results():
     rows = []
     for n in (1000, 4000, 16_000):
@@ -82,3 +86,66 @@ def results():
     rows.append(case("simd", 0.19, 1, threads=1))
     rows.append(case("loops", np.nan, np.nan, status="timeout", reason="a call took over 120 s"))
     return table.frame(rows)
+
+
+class Project:
+    """A repository with results as asv stores them for simcore's suites."""
+
+    WORKLOAD: ClassVar = {"dataset": "synthetic", "job": "top-k", "dim": 384, "k": 10, "queries": 0}
+    METRICS: ClassVar = {
+        "jobs.TopK.time_job": ("seconds", "seconds"),
+        "jobs.TopK.track_recall_loss": ("recall", asv_units.LOSS_UNIT),
+    }
+
+    def __init__(self, folder):
+        self.folder, self.results = folder, folder / "results"
+        self.results.mkdir()
+        self.git("init", "-qb", "main")
+        (folder / "asv.conf.json").write_text('{"repo": ".", "branches": ["main"]}')
+        listed = {
+            name: {"column": column, "unit": unit, "version": column, "workload": self.WORKLOAD}
+            for name, (column, unit) in self.METRICS.items()
+        }
+        (self.results / "benchmarks.json").write_text(json.dumps(listed | {"version": 2}))
+        self._count = 0
+
+    def git(self, *arguments):
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        command = ["git", "-C", self.folder, *author, *arguments]
+        return subprocess.check_output(command, text=True).strip()
+
+    def record(self, cases, commit=None, date=None, machine="desk", environment="py", version=""):
+        """`cases` maps (spec, n) to seconds, recall and perhaps a full spec. Returns the commit."""
+        self._count += 1
+        if commit is None:
+            self.git("commit", "-q", "--allow-empty", "-m", f"Change {self._count}")
+            commit = self.git("rev-parse", "HEAD")
+        axes = [list(dict.fromkeys(axis)) for axis in zip(*cases, strict=True)]
+        cells = [cases.get(each, (np.nan, np.nan)) for each in itertools.product(*axes)]
+        params = [list(map(repr, axis)) for axis in axes]
+        facts = {"cpu": "a CPU", "threads": 2, "workload": self.WORKLOAD, "data": "abc"}
+        conditions = [facts | {"spec": cell[2]} if cell[2:] else None for cell in cells]
+        losses = [asv_units.to_loss(cell[1]) for cell in cells]
+        stored = {
+            "version": 2,
+            "commit_hash": commit,
+            "date": 1000 * (date or self._count),
+            "env_name": environment,
+            "python": "3.11",
+            "params": {"machine": machine},
+            "result_columns": ["result", "params", "version", "stats_number"],
+            "results": {
+                "jobs.TopK.time_job": [[cell[0] for cell in cells], params, version or "seconds"],
+                "jobs.TopK.track_recall_loss": [losses, params, version or "recall"],
+                "jobs.TopK.track_conditions": [[1] * len(cells), params, "1", conditions],
+            },
+        }
+        (self.results / machine).mkdir(exist_ok=True)
+        (self.results / machine / f"{commit[:8]}-{environment}.json").write_text(json.dumps(stored))
+        return commit
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
