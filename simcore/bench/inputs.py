@@ -3,19 +3,18 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from simcore import corpus
 from simcore.bench.mapped import Mapped, stage
 from simcore.bench.sweep import Sweep
 from simcore.core.rows import MAX_ROWS, as_rows
-from simcore.corpus.loading import embedded, read_records, select
-from simcore.corpus.records import Optionally, ReadOptions
+from simcore.corpus.loading import embedded, read_corpus
+from simcore.corpus.records import ReadOptions
 
 BUILT_IN = ("docstrings", "synthetic")
 _BUILT_IN_SIZES = [1000, 4000, 16_000]
@@ -57,8 +56,8 @@ def _stage_inputs(
         notes.append('these are synthetic vectors; for real sentences, pip install ".[text]"')
     sizes = sweep.sizes or (_BUILT_IN_SIZES if is_built_in(data) else [])
     whole = _DEFAULT_MATRIX_ROWS if sweep.job == "matrix" else MAX_ROWS
-    base, model = _load(data, max(sizes, default=whole), sweep, progress)
-    rows = len(base.vectors)
+    base = _read(data, max(sizes, default=whole), sweep.reading)
+    rows = base.rows
     if rows < 2:
         raise ValueError(f"a benchmark needs at least 2 rows, and {base.name} has {rows}")
     if sweep.sizes and max(sizes) > rows:
@@ -71,15 +70,11 @@ def _stage_inputs(
     sizes = sizes or [rows, *(n for n in (rows // 4, rows // 16) if n >= _SMALLEST_DEFAULT)]
     sizes = sorted({min(n, rows) for n in sizes})
 
+    given = base.queries if queries is None else queries
+    others = None if given is None else _read(given, None, sweep.reading.for_queries())
+    base, others = embedded(base, others, model=sweep.model, progress=progress)
     vectors, asked = files.enter_context(stage(_finite_blocks(base))), None
-    if queries is not None or base.queries is not None:
-        # The queries' file may be of another kind, and has the corpus's column only perhaps.
-        column = sweep.reading.column and Optionally(sweep.reading.column)
-        reading = ReadOptions(column=column, encoding=sweep.reading.encoding)
-        given = base.queries if queries is None else queries
-        settings = msgspec.structs.replace(sweep, reading=reading)
-        others, query_model = _load(given, None, settings, progress)
-        model = model or query_model
+    if others is not None:
         if not len(others.vectors) or others.vectors.shape[1] != vectors.dim:
             raise ValueError(
                 f"the queries must be rows of {vectors.dim} values, as in {base.name}, "
@@ -88,24 +83,18 @@ def _stage_inputs(
         asked = files.enter_context(stage(_finite_blocks(others, "the queries")))
     for note in notes:
         warnings.warn(note, stacklevel=2)
+    model = next((side.embedder.model for side in (base, others) if side and side.embedder), "")
     return Inputs(base.name, vectors, asked, sizes, "; ".join(notes), model)
 
 
-def _load(data: Any, limit: int | None, sweep: Sweep, progress: bool) -> tuple[corpus.Corpus, str]:
-    """A shuffled sample of `limit` rows, and the model that embedded it, if one did."""
+def _read(data: Any, limit: int | None, reading: ReadOptions) -> corpus.Corpus:
     if isinstance(data, str | Path):
-        records = read_records(str(data), sweep.reading, limit)
-        # Synthetic rows are made to size, and are in random order already.
-        chosen = select(str(data), records, None if data == "synthetic" else limit)
-        if chosen.vectors is not None:
-            return replace(chosen, vectors=np.asarray(chosen.vectors)), ""
-        model = sweep.model or corpus.DEFAULT_MODEL
-        return embedded(chosen, model=model, progress=progress), model
+        return read_corpus(str(data), reading, limit)
     vectors = np.asarray(as_rows(data))
     if limit is None:
-        return corpus.Corpus("vectors", vectors), ""
+        return corpus.Corpus("vectors", vectors)
     numbers = np.random.default_rng(0).permutation(len(vectors))[:limit]
-    return corpus.Corpus("vectors", vectors[numbers], numbers=numbers), ""
+    return corpus.Corpus("vectors", vectors[numbers], numbers=numbers)
 
 
 def _finite_blocks(source: corpus.Corpus, name: str | None = None) -> Iterator[np.ndarray]:

@@ -1,7 +1,7 @@
 """`simcore embed`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -13,8 +13,8 @@ from simcore.cli.inputs import (
     Progress,
     Reading,
     Threads,
-    read_corpus,
 )
+from simcore.corpus.loading import read_corpus
 
 
 def embed(
@@ -22,6 +22,7 @@ def embed(
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
+    role: Literal["document", "query"] = "document",
     threads: Threads = None,
     progress: Progress = None,
     reading: Reading = READING,
@@ -33,6 +34,9 @@ def embed(
     ----------
     output
         A .npy file; or a .parquet, .npz, .jsonl or .csv file, which also holds the ids and texts.
+        A .parquet, .npz or .jsonl file also holds the model, which then embeds text queries.
+    role
+        What the texts will be, for a model that has a prompt for each.
     """
     from simcore.corpus.writers.answers import write_rows
     from simcore.corpus.writers.destination import destination
@@ -42,5 +46,5 @@ def embed(
         corpus = read_corpus(data, reading, keep_empty=True)
         if corpus.vectors is not None:
             raise ValueError(f"{data} holds vectors already; name a column of text with --column")
-        corpus = embedding.apply(corpus, threads, progress)
-        write_rows(to, "embedding", corpus.vectors, corpus)
+        corpus, _ = embedding.apply(corpus, None, progress, threads=threads, roles=(role, role))
+        write_rows(to, "embedding", corpus.vectors, corpus, corpus.embedder)

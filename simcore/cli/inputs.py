@@ -2,13 +2,13 @@
 
 import sys
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from simcore.corpus.loading import Corpus, embedded, read_records, select
-from simcore.corpus.records import DEFAULT_MODEL, Optionally, ReadOptions
+from simcore.corpus.loading import Corpus, embedded, read_corpus
+from simcore.corpus.records import ReadOptions
 
 Data = Annotated[
     str,
@@ -34,7 +34,15 @@ class Embedding:
     Parameters
     ----------
     model
-        A sentence-transformers name, or a folder that holds a model.
+        A sentence-transformers name, or a folder that holds a model. By default, the model of the
+        vectors that the texts are compared with, or else paraphrase-MiniLM-L6-v2.
+    prompt
+        Text to put before each text, in place of the model's own prompts.
+    query_prompt
+        As --prompt, for the queries alone.
+    unreadable
+        Texts that the model cannot read match only their copies. auto refuses if there are many,
+        isolate never refuses, and embed gives them to the model all the same.
     truncate
         Embed only as much of a long text as fits the model's window.
     device
@@ -43,21 +51,28 @@ class Embedding:
         Neither read nor write the embedding cache.
     """
 
-    model: str = DEFAULT_MODEL
+    model: str | None = None
+    prompt: str | None = None
+    query_prompt: str | None = None
+    unreadable: Literal["auto", "isolate", "embed"] = "auto"
     truncate: bool = False
     device: str | None = None
     no_cache: bool = False
 
-    def apply(self, corpus: Corpus, threads: int | None, progress: bool | None) -> Corpus:
-        return embedded(
-            corpus,
-            model=self.model,
-            truncate=self.truncate,
-            device=self.device,
-            cache=not self.no_cache,
-            threads=threads,
-            progress=sys.stderr.isatty() if progress is None else progress,
-        )
+    def apply(
+        self, corpus: Corpus, other: Corpus | None, progress: bool | None, **options: Any
+    ) -> tuple[Corpus, Corpus | None]:
+        """Both inputs with vectors, of one model and one width."""
+        options |= vars(self)
+        options["cache"] = not options.pop("no_cache")
+        progress = sys.stderr.isatty() if progress is None else progress
+        corpus, other = embedded(corpus, other, progress=progress, **options)
+        if other is not None and other.vectors.shape[1] != corpus.vectors.shape[1]:
+            raise ValueError(
+                f"{other.name}: row 0 has {other.vectors.shape[1]} dimensions, "
+                f"but {corpus.name} has {corpus.vectors.shape[1]}"
+            )
+        return corpus, other
 
 
 @Parameter(name="*", group="Comparing two sets")
@@ -86,22 +101,15 @@ class Queries:
             if self.query_column or self.query_id_column or self.query_format:
                 raise ValueError("the --query-* options need --queries FILE")
             return None
-        column, id_column, sheet = (
-            name and Optionally(name) for name in (reading.column, reading.id_column, reading.sheet)
-        )
+        options = reading.for_queries()
         options = replace(
-            reading,
-            column=self.query_column or column,
-            id_column=self.query_id_column or id_column,
+            options,
+            column=self.query_column or options.column,
+            id_column=self.query_id_column or options.id_column,
             format=self.query_format,
-            sheet=sheet,
         )
-        return read_corpus(self.queries, options, keep_empty)
+        return read_corpus(self.queries, options, keep_empty=keep_empty)
 
 
 # What a command gets when none of a group's options is given.
 READING, EMBEDDING, NO_QUERIES = ReadOptions(), Embedding(), Queries()
-
-
-def read_corpus(data: str, reading: ReadOptions, keep_empty: bool = False) -> Corpus:
-    return select(data, read_records(data, reading), keep_empty=keep_empty)

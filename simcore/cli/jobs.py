@@ -21,11 +21,10 @@ from simcore.cli.inputs import (
     Queries,
     Reading,
     Threads,
-    read_corpus,
 )
 from simcore.cli.main import say
 from simcore.core.memory import parse_size
-from simcore.corpus.loading import Corpus
+from simcore.corpus.loading import Corpus, read_corpus
 from simcore.corpus.records import ReadOptions
 from simcore.execution.cluster import executor
 
@@ -215,20 +214,12 @@ class _Job:
             parse_size(self.searching.memory)
         if self.queries.queries == self.data == "-":
             raise ValueError("only one of DATA and --queries can be standard input")
-        corpus = read_corpus(self.data, self.reading, keep_empty)
+        corpus = read_corpus(self.data, self.reading, keep_empty=keep_empty)
         return corpus, self.queries.read(self.reading, keep_empty)
 
     def embed(self, corpus: Corpus, asked: Corpus | None) -> tuple[Corpus, Corpus | None]:
-        settings = (self.searching.threads, self.searching.progress)
-        corpus = self.embedding.apply(corpus, *settings)
-        if asked is not None:
-            asked = self.embedding.apply(asked, *settings)
-            if asked.vectors.shape[1] != corpus.vectors.shape[1]:
-                raise ValueError(
-                    f"{self.queries.queries}: row 0 has {asked.vectors.shape[1]} dimensions, "
-                    f"but {self.data} has {corpus.vectors.shape[1]}"
-                )
-        return corpus, asked
+        options = self.searching
+        return self.embedding.apply(corpus, asked, options.progress, threads=options.threads)
 
     @contextmanager
     def arguments(self, corpus: Corpus, asked: Corpus | None) -> Iterator[dict[str, Any]]:

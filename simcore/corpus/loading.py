@@ -1,6 +1,5 @@
 """From what the user names, a file or a built-in data set, to vectors."""
 
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.corpus.embedding import embed
-from simcore.corpus.embedding.models import can_embed
-from simcore.corpus.records import DEFAULT_MODEL, InputNote, ReadOptions, Records
+from simcore.corpus.embedding.models import can_embed, full_name
+from simcore.corpus.embedding.settings import Role
+from simcore.corpus.records import DEFAULT_MODEL, Embedder, ReadOptions, Records, note
 
 SYNTHETIC_ROWS = 100_000
 
@@ -28,6 +28,8 @@ class Corpus:
     # From an HDF5 file in the ann-benchmarks layout: its `test` rows and its `distance`.
     queries: Any = None
     metric: str | None = None
+    # What made the vectors, if that is known.
+    embedder: Embedder | None = None
 
     @property
     def rows(self) -> int:
@@ -42,7 +44,7 @@ def load(
     data: str | Path,
     *,
     limit: int | None = None,
-    model: str = DEFAULT_MODEL,
+    model: str | None = None,
     progress: bool = False,
     **options: Any,
 ) -> Corpus:
@@ -51,11 +53,18 @@ def load(
     `limit` takes a seeded sample, before any embedding. It is shuffled, so that its first rows are
     a fair sample too, and the same ones that a smaller limit gives.
     """
-    records = read_records(str(data), ReadOptions(**options), limit)
-    # Synthetic rows are made to size, and are in random order already.
-    sample = None if data == "synthetic" else limit
-    corpus = embedded(select(str(data), records, sample), model=model, progress=progress)
+    corpus = read_corpus(str(data), ReadOptions(**options), limit)
+    corpus, _ = embedded(corpus, model=model, progress=progress)
     return replace(corpus, vectors=np.asarray(corpus.vectors))
+
+
+def read_corpus(
+    data: str, options: ReadOptions, limit: int | None = None, *, keep_empty: bool = False
+) -> Corpus:
+    """The records that take part, not yet embedded."""
+    records = read_records(data, options, limit)
+    # Synthetic rows are made to size, and are in random order already.
+    return select(data, records, None if data == "synthetic" else limit, keep_empty=keep_empty)
 
 
 def read_records(data: str, options: ReadOptions, synthetic_rows: int | None = None) -> Records:
@@ -81,8 +90,7 @@ def select(
     whole = Corpus(Path(data).name or data, **vars(records))
     numbers = None
     if records.vectors is None and records.texts and (empty := records.texts.count("")):
-        message = f"{data}: {empty:,} of {len(records):,} records have no text and match nothing"
-        warnings.warn(message, InputNote, stacklevel=2)
+        note(data, f"{empty:,} of {len(records):,} records have no text and match nothing")
         if not keep_empty:
             numbers = np.flatnonzero([bool(text) for text in records.texts])
     if limit is not None:
@@ -101,8 +109,67 @@ def select(
     )
 
 
-def embedded(corpus: Corpus, **options: Any) -> Corpus:
-    """The corpus with vectors. `options` are those of `embed`."""
-    if corpus.vectors is not None:
-        return corpus
-    return replace(corpus, vectors=embed(corpus.texts or [], **options))
+def embedded(
+    corpus: Corpus,
+    other: Corpus | None = None,
+    *,
+    model: str | None = None,
+    prompt: str | None = None,
+    query_prompt: str | None = None,
+    truncate: bool = False,
+    roles: tuple[Role, Role] = ("document", "query"),
+    **options: Any,
+) -> tuple[Corpus, Corpus | None]:
+    """Both inputs with vectors of one model. `options` are those of `embed`.
+
+    Texts are embedded as the vectors on the other side were, except as the arguments say.
+    """
+    sides = [corpus] if other is None else [corpus, other]
+    stored = _stored_embedder(sides, model)
+    if model is None and stored.model != DEFAULT_MODEL and any(s.vectors is None for s in sides):
+        note(next(side.name for side in sides if side.embedder), f"its model is {stored.model}")
+
+    def with_vectors(side: Corpus, role: Role) -> Corpus:
+        if side.vectors is not None:
+            return side
+        prompts = (query_prompt if role == "query" else None, prompt, stored.prompt)
+        prefix = next((given for given in prompts if given is not None), None)
+        name, cut = str(model or stored.model), truncate or stored.truncate
+        vectors = embed(
+            side.texts or [], model=name, role=role, prompt=prefix, truncate=cut, **options
+        )
+        # Only a model that has been downloaded has its full name.
+        embedder = Embedder(full_name(name), prefix, truncate=cut)
+        return replace(side, vectors=vectors, embedder=embedder)
+
+    return with_vectors(corpus, roles[0]), other and with_vectors(other, roles[1])
+
+
+def _stored_embedder(sides: list[Corpus], model: str | None) -> Embedder:
+    """What made the vectors among these inputs. Two models' vectors have no meaningful cosine."""
+    with_vectors = [side for side in sides if side.vectors is not None]
+    known = [(side.name, side.embedder) for side in with_vectors if side.embedder]
+    if len({embedder.model for _, embedder in known}) > 1:
+        made = " but ".join(f"{name} with {embedder.model}" for name, embedder in known)
+        raise ValueError(f"the vectors cannot be compared: simcore embedded {made}")
+    if len(with_vectors) in (0, len(sides)):
+        return Embedder()
+    if not known:
+        if model is None:
+            raise ValueError(
+                f"{with_vectors[0].name} does not say which model made its vectors; name it with "
+                f"--model to embed the texts alike (simcore embed uses {DEFAULT_MODEL} by default)"
+            )
+        return Embedder()
+    name, embedder = known[0]
+    has_moved = Path(embedder.model).is_absolute() and not Path(embedder.model).is_dir()
+    if has_moved and model is None:
+        raise ValueError(
+            f"{name} was embedded with {embedder.model}, which is gone; name it with --model"
+        )
+    if model is not None and not has_moved and full_name(model) != embedder.model:
+        raise ValueError(
+            f"{name} was embedded with {embedder.model}, not {model}; leave out --model, or "
+            "embed both with one model"
+        )
+    return embedder

@@ -1,5 +1,7 @@
 import os
+import shutil
 import stat
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -153,6 +155,32 @@ def test_a_folder_of_shards_gives_the_answer_of_one_file(run):
     for number, part in enumerate(np.split(X, 3)):
         pd.DataFrame({"embedding": list(part)}).to_parquet(f"parts/{number}.parquet")
     pd.testing.assert_frame_equal(run("top-k parts").table, run("top-k x.npy").table)
+
+
+def test_no_output_replaces_an_input_or_becomes_one(run, monkeypatch):
+    for folder in ("parts", "links", "documents"):
+        Path(folder).mkdir()
+    pd.DataFrame({"embedding": list(X)}).to_parquet("v.parquet")
+    shutil.copy("v.parquet", "parts/0.parquet")
+    Path("links/0.parquet").symlink_to("../v.parquet")
+    Path("documents/a.txt").write_text("a text")
+    os.link("t.csv", "same.csv")
+    before = {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+    for line, cause in [
+        ("top-k parts -o parts/0.parquet", "is also the input"),
+        ("top-k x.npy --queries parts -o links/../parts/0.parquet", "is also the input"),
+        ("top-k links -o v.parquet", "is also the input"),
+        ("top-k t.csv -o same.csv", "is also the input"),
+        ("top-k parts -o parts/1.parquet", "would be read as part of parts"),
+        ("embed documents -o documents/v.npy", "would be read as part of documents"),
+    ]:
+        assert cause in run(line).err
+    for stream, mode, line in [("stdin", "r", "- --format csv -o t.csv"), ("stdout", "a", "t.csv")]:
+        with Path("t.csv").open(mode) as file, monkeypatch.context() as patch:
+            patch.setattr(sys, stream, file)
+            assert "is also the input" in run(f"pairs {line}").err
+    assert {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")} == before
+    assert run("top-k parts -o parts/answer.csv").status == 0
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

@@ -1,17 +1,20 @@
 """Texts as people save them give the same records as a clean file, or an error with the cause."""
 
+import functools
 import gzip
 import io
 import json
 import sys
 from unittest import mock
 
+import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from simcore.corpus.readers import delimited, read
+from simcore.corpus.readers import delimited, read, source
 from simcore.corpus.readers.cells import HEAD
 from simcore.corpus.records import MAX_TEXT_LENGTH, InputNote, ReadOptions
 
@@ -21,6 +24,9 @@ TEXTS = ["How do I reset it?", "Café, naïve; or not", 'She said "hi"\nand left
 IDS = ["01", "02", "03", "04", "05"]
 FRAME = pd.DataFrame({"id": IDS, "text": TEXTS, "topic": list("abcde")})
 CLEAN = FRAME.to_csv(index=False)
+INCHES = 'id\ttext\n1\t"big\n2\tb\n3\tscreen 15"\n'
+UNITS = "id,text\ninteger,string\n1,a\n2,b\n"
+SECOND_COLUMN = {"no_header": True, "column": "column2"}
 
 
 @pytest.fixture
@@ -56,6 +62,12 @@ CSV_VARIANTS = {
     "no-break spaces": CLEAN.replace(" ", "\xa0"),
     "pandas index": FRAME.to_csv(),
     "no final line end": CLEAN.rstrip(),
+    "groups above the header": "Key,Content,\n" + CLEAN,
+    "descriptions above the header": "Ticket,What was asked,Area\n" + CLEAN,
+    "comments": "# Exported, May\n# By someone\n" + CLEAN,
+    "totals": CLEAN + "Total,,5\n",
+    "totals under the text": CLEAN + "5,Grand total:,\n",
+    "two files joined": FRAME[:2].to_csv(index=False) + FRAME[2:].to_csv(index=False),
 }
 
 
@@ -76,6 +88,9 @@ def workbook(**sheets):
 NOTES = pd.DataFrame({"About": ["Exported in May"]})
 OTHER_FORMATS = {
     "a.tsv": lambda: FRAME.to_csv(index=False, sep="\t"),
+    "unicode-text.txt": lambda: FRAME.to_csv(index=False, sep="\t").encode("utf-16"),
+    "renamed.txt": lambda: CLEAN,
+    "split.json": lambda: FRAME.to_json(orient="split"),
     "a.CSV.GZ": lambda: gzip.compress(CLEAN.encode()),
     "a.jsonl": lambda: FRAME.to_json(orient="records", lines=True),
     "records.json": lambda: FRAME.to_json(orient="records"),
@@ -112,7 +127,7 @@ def test_every_format_gives_the_same_records(records, name):
         ("a.jsonl", '{"text": "a", "labels": [1, 2]}', {}, ["a"]),
         ("a.csv", "id,text\n1,a\n2,\n3,b", {}, ["a", "", "b"]),
         ("a.csv", 'text\na\n""\n\nb', {}, ["a", "", "b"]),
-        ("a.csv", "code\n007\n008", {}, ["007", "008"]),
+        ("a.csv", "code\n007\n008", {"column": "code"}, ["007", "008"]),
         ("a.csv", "Title\n\ntext\na\nb", {}, ["a", "b"]),
         (
             "a.csv",
@@ -133,6 +148,44 @@ def test_every_format_gives_the_same_records(records, name):
         ("a.tsv", "question\na, b\nc\nd\ne", {}, ["a, b", "c", "d", "e"]),
         ("a.jsonl", '{"text": NaN}\n{"text": "cut \\ud83d", "x": NaN}', {}, ["", "cut ?"]),
         ("a.tsv", 'id\ttext\n1\t"Hi" she said\n2\t"open', {}, ['"Hi" she said', '"open']),
+        ("a.tsv", INCHES, {"quoting": "none"}, ['"big', "b", 'screen 15"']),
+        ("a.tsv", INCHES, {"quoting": "csv"}, ["big\n2\tb\n3\tscreen 15"]),
+        ("a.csv", "id;text\n1;a, b\n2;c, d", {}, ["a, b", "c, d"]),
+        ("a.csv", "id;asked\n1;a, b\n2;c, d", {}, ["a, b", "c, d"]),
+        ("a.csv", "x;a, b\ny;c, d, e\nz;f, g", SECOND_COLUMN, ["a, b", "c, d, e", "f, g"]),
+        ("a.csv", 'x;"a, b"\ny;"c, d"', SECOND_COLUMN, ["a, b", "c, d"]),
+        ("a.csv", "x;a, b\ny;c, d", SECOND_COLUMN | {"delimiter": ";"}, ["a, b", "c, d"]),
+        ("a.csv", UNITS, {"header_rows": 2}, ["a", "b"]),
+        ("a.csv", UNITS, {"header_rows": 1}, ["string", "a", "b"]),
+        ("a.csv", "votes,text\nn/a,a\n1,b\n2,c", {}, ["a", "b", "c"]),
+        ("a.csv", "What,,How many\nid,asked,votes\nx,a,1\ny,b,2", {}, ["a", "b"]),
+        ("a.csv", "text,n\na,1\nb,2\nc,4\nTotal,7", {}, ["a", "b", "c"]),
+        ("a.csv", "text,n\na,1\nb,2\nc,4\nTotal,3", {}, ["a", "b", "c", "Total"]),
+        ("a.csv", "text\nsum\ntotal", {}, ["sum", "total"]),
+        ("a.txt", "a\tb\nc\td", {"format": "txt"}, ["a\tb", "c\td"]),
+        ("a.txt", "1 2\n3 4", {"as_text": True}, ["1 2", "3 4"]),
+        ("a.txt", "text, image or sound\nyes, or no", {}, ["text, image or sound", "yes, or no"]),
+        (
+            "a.txt",
+            "Pi is 3.14\nPython 3.11\nTop 10 2024",
+            {},
+            ["Pi is 3.14", "Python 3.11", "Top 10 2024"],
+        ),
+        ("a.txt", "[1] Smith\n[2] Jones", {}, ["[1] Smith", "[2] Jones"]),
+        (
+            "a.log",
+            "2024-05-01 12:00:01\tERROR\tdisk\n" * 2,
+            {},
+            ["2024-05-01 12:00:01\tERROR\tdisk"] * 2,
+        ),
+        (
+            "a.jsonl",
+            '{"body": "a long text", "tags": ["x"], "meta": {"by": "me"}}',
+            {},
+            ["a long text"],
+        ),
+        ("a.jsonl", '{"id": 1, "post": {"body": "a"}}', {}, ["a"]),
+        ("a.jsonl", '{"a": "x", "post": {"body": "a"}}', {"column": "post.body"}, ["a"]),
     ],
 )
 def test_texts(records, name, content, options, expected):
@@ -146,7 +199,6 @@ def test_texts(records, name, content, options, expected):
         ("a.csv", "id,text,topic\n1,a,x\n2,b", {}, r"row 1 \(line 3\) has 2 fields"),
         ("a.csv", "question\na\nb, c\nd", {}, r"row 1 \(line 3\) has 2 fields"),
         ("a.csv", "Title\n\nasked\na\nb", {}, "'Title' may be a header"),
-        ("a.csv", "What,,How many\nid,asked,votes\nx,a,1\ny,b,2", {}, "name the one"),
         ("a.csv", "id,asked,votes\n1,,3\n2,,4", {}, "name the one"),
         ("a.csv", 'id,text\n1,a\n2,"cut sh', {}, "line 3 opens a quote that never closes"),
         ("a.csv", 'id,text\n1,"a\n2,"b"\n3,c', {}, "line 2 has a stray quote"),
@@ -174,6 +226,21 @@ def test_texts(records, name, content, options, expected):
         ("a.json", "[" * 100_000, {}, "while deserializing"),
         ("a.parquet", FRAME.to_parquet()[:-30], {}, "cut short"),
         ("a.xlsx", b"PK\x03\x04 cut", {}, "not a whole workbook"),
+        ("a.tsv", INCHES, {}, "lines 2 to 4 lie between two quote marks; pass --quoting"),
+        ("a.tsv", 'text\n"big\nb\n15"', {}, "between two quote marks"),
+        ("a.csv", "x;a, b\ny;c, d", SECOND_COLUMN, "may be ',' or ';'; name it with --delimiter"),
+        ("a.csv", UNITS, {}, "second row of the header; pass --header-rows"),
+        ("a.csv", "Card not working\nWhy is it so slow?\nHow do I pay?", {}, "header or a record"),
+        ("a.csv", "Thanks\nWhy is it so slow?\nThanks\nHow so?\nWhy?", {}, "header or a record"),
+        ("a.csv", "2024-05-01,hi\n2024-05-02,so", {}, "header or a record"),
+        ("a.csv", 'text,category\n"a, b",c', {"column": "text,category"}, "Name one column"),
+        ("a.txt", "id\tasked\n1\ta\n2\tb".encode("utf-16"), {}, "pass --format tsv"),
+        ("a.txt", '{"text": "a"}\n{"text": "b"}', {}, "pass --format jsonl"),
+        ("a.txt", "0.5\n0.25\n0.125", {}, "mostly numbers.*--as-text"),
+        ("a.csv", "text\n555-0101\n555-0102", {}, "mostly numbers.*--as-text"),
+        ("a.csv", "code\n007\n008", {}, "name the one to compare"),
+        ("a.jsonl", '{"label": "x", "post": {"body": "a long text"}}', {}, "'post.body'; name"),
+        ("a.jsonl", '{"label": "x", "turns": ["a long text", "b"]}', {}, "'turns' holds"),
         ("a.docx", "text", {}, "not a known format; pass --format"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -202,6 +269,53 @@ def test_sheets_that_both_fit_need_a_choice(records):
     with pytest.raises(ValueError, match="'may', 'june'; name one with --sheet"):
         records("a.xlsx", content)
     assert records("a.xlsx", content, sheet="June").texts == TEXTS[:2]
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(records, state):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(old=(FRAME, {}), now=(FRAME[:2], {}))))
+    book["old"].sheet_state, book.active = state, 1
+    book.save(content := io.BytesIO())
+    assert records("a.xlsx", content.getvalue()).texts == TEXTS[:2]
+    assert records("a.xlsx", content.getvalue(), sheet="old").texts == TEXTS
+
+
+def test_error_cells_keep_their_row_numbers(records):
+    content = workbook(data=(pd.DataFrame({"text": ["a", "#N/A", "b", "#DIV/0!", "c"]}), {}))
+    assert records("a.xlsx", content).texts == ["a", "", "b", "", "c"]
+
+
+@pytest.fixture
+def chunks_read(monkeypatch):
+    """Counts the chunks that are taken from any file, with small limits."""
+    taken, chunks = [], source.Source._chunks.func
+    counting = functools.cached_property(lambda self: (taken.append(1) or c for c in chunks(self)))
+    counting.__set_name__(source.Source, "_chunks")
+    monkeypatch.setattr(source.Source, "_chunks", counting)
+    monkeypatch.setattr(source, "MAX_LINE_BYTES", 2_000_000)
+    return taken
+
+
+@pytest.mark.parametrize("ending", ["txt", "csv", "jsonl", "json", "vec"])
+def test_an_endless_line_is_refused_without_being_read(records, chunks_read, ending):
+    # Compressed frames may follow one another: this is one line of 21 GB.
+    content = pa.compress(b"x" * 1_000_000, "zstd", asbytes=True) * 21_000
+    with pytest.raises(ValueError, match="a line is longer than the limit"):
+        records(f"a.{ending}.zst", content)
+    assert len(chunks_read) < 5
+
+
+def test_more_than_memory_holds_is_refused_by_name(records, chunks_read, monkeypatch):
+    monkeypatch.setattr(source.memory, "available", lambda: 100_000_000)
+    with pytest.raises(MemoryError, match=r"a\.txt\.zst: too large for the memory"):
+        records("a.txt.zst", pa.compress(b"x\n" * 500_000, "zstd", asbytes=True) * 21_000)
+    assert len(chunks_read) < 50
+
+
+def test_too_many_columns_are_refused_from_the_first_row(records, chunks_read):
+    with pytest.raises(ValueError, match="limit is 16,384 dimensions"):
+        records("a.csv", (",".join(["0.12345678"] * 50_000) + "\n") * 10)
+    assert len(chunks_read) == 1
 
 
 def test_whole_numbers_in_a_workbook_have_no_point(records):

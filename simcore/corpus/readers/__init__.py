@@ -1,11 +1,10 @@
 """Every input format behind one function. A reader's libraries load only when it is used."""
 
-from collections import deque
 from pathlib import Path
 from pkgutil import resolve_name
 
-from simcore.core.rows import as_rows
-from simcore.corpus.readers.shards import ShardError, Shards, check_finite, in_blocks
+from simcore.corpus.readers.checks import checked
+from simcore.corpus.readers.shards import ShardError
 from simcore.corpus.readers.source import STANDARD_INPUT, Source
 from simcore.corpus.records import ReadOptions, Records
 
@@ -14,12 +13,16 @@ _READERS = {
     "delimited:read_delimited": ("csv", "tsv", "tab"),
     "json_records:read_json_lines": ("jsonl", "ndjson"),
     "json_records:read_json": ("json",),
-    "parquet:read_parquet": ("parquet", "pq"),
+    "columnar:read_parquet": ("parquet", "pq"),
+    "columnar:read_arrow": ("arrow", "feather", "arrows", "ipc"),
     "workbook:read_workbook": ("xlsx", "xlsm", "xls", "ods"),
     "arrays:read_npy": ("npy",),
-    "arrays:read_npz": ("npz",),
+    "named_arrays:read_npz": ("npz",),
     "arrays:read_texmex": ("fvecs", "ivecs", "bvecs"),
-    "arrays:read_hdf5": ("hdf5", "h5"),
+    "arrays:read_big_ann": ("fbin", "f16bin", "ibin", "u8bin", "i8bin"),
+    "named_arrays:read_hdf5": ("hdf5", "h5"),
+    "named_arrays:read_safetensors": ("safetensors",),
+    "vector_lines:read_word_vectors": ("vec",),
 }
 FORMATS = {ending: reader for reader, endings in _READERS.items() for ending in endings}
 
@@ -30,9 +33,14 @@ def read(name: str, options: ReadOptions) -> Records:
     if name != STANDARD_INPUT:
         Path(name).stat()
     try:
-        return _checked(_read(Source(name, options)))
+        return checked(_read(Source(name, options)), shown, options)
     except ShardError:
         raise
+    except MemoryError:
+        raise MemoryError(
+            f"{shown}: too large for the memory that is free, as this format is read whole; "
+            "vectors in .npy or Parquet files stay on disk"
+        ) from None
     except (ValueError, OSError, RecursionError) as error:
         if isinstance(error, OSError) and error.filename:
             raise
@@ -48,15 +56,3 @@ def _read(source: Source) -> Records:
         known = ", ".join(endings[0] for endings in _READERS.values())
         raise ValueError(f"{source.format!r} is not a known format; pass --format, one of {known}")
     return resolve_name(f"{__name__}.{reader}")(source)
-
-
-def _checked(records: Records) -> Records:
-    if records.vectors is None or records.vectors.shape == (0,):
-        if not records.texts:
-            raise ValueError("there are no records")
-        return records
-    vectors = as_rows(records.vectors, "the array")
-    # Shards are checked as they are read, which saves decoding them twice.
-    if not isinstance(vectors, Shards):
-        deque(check_finite(in_blocks(vectors)), maxlen=0)
-    return records

@@ -10,21 +10,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.corpus.records import MAX_TEXT_LENGTH
+from simcore.corpus.readers.printed import is_printed_vector, plain_values, printed_values
+from simcore.corpus.records import MAX_TEXT_LENGTH, Records
 
 # How many of a table's first rows decide what its columns hold.
 HEAD = 100
+# From this length on, a string of digits or of base64 is data, not a code or a date.
+MIN_ENCODED_LENGTH = 40
 
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
-_VECTOR = re.compile(r"\[\s*[-+.\d][-+.,\s\deE]*\]")
-_DATE_OR_FLAG = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?|true|false", re.IGNORECASE)
+# With a decimal point or comma, and perhaps with thousands set off.
+_NUMBER = re.compile(
+    r"[-+]?(\d+([.,]\d*)?|\.\d+|[1-9]\d{0,2}([.,])\d{3}(\3\d{3}){0,3}((?!\3)[.,]\d+)?)(e[-+]?\d+)?"
+    r"|[-+]?(nan|inf|infinity)",
+    re.IGNORECASE,
+)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DATE_OR_FLAG = re.compile(
+    rf"\d{{4}}-\d\d-\d\d([ T][\d:.+Z-]+)?|true|false"
+    rf"|(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{4}}",
+    re.IGNORECASE,
+)
+_DIGIT, _FRACTION = re.compile(r"\d"), re.compile(r"\d\.\d++")
+_BASE64 = re.compile(r"""(data:[^,]*,|b['"])?[\w+/\n-]{32,}=*['"]?""", re.ASCII)
+_BYTES = re.compile(r"""(\\x|0x)?[0-9a-fA-F]{32,}$|(bytearray\()?b['"].{0,20}\\x[0-9a-f]{2}""")
 
 
 class Kind(Enum):
     TEXT = auto()
     NUMBER = auto()
     VECTOR = auto()
+    # Content that may well be vectors or texts, in a form that is not read: base64, nested lists.
+    UNREADABLE = auto()
+    # Dates, flags and codes.
     OTHER = auto()
+    EMPTY = auto()
 
 
 def is_number(cell: str) -> bool:
@@ -33,20 +52,62 @@ def is_number(cell: str) -> bool:
 
 def kind_of(values: Iterable[Any]) -> Kind:
     """What most values are. A few bad cells are then errors, not a reason to read it otherwise."""
-    kinds = Counter(_kind(value) for value in values if value is not None and value != "")
-    return max(Kind, key=kinds.__getitem__) if kinds else Kind.OTHER
+    filled = [value for value in values if value not in (None, "", [], {})]
+    kinds: Counter[Kind] = Counter()
+    for value in filled:
+        kinds[kind := _kind(value)] += 1
+        if 2 * kinds[kind] > len(filled):
+            return kind
+    return max(Kind, key=kinds.__getitem__) if kinds else Kind.EMPTY
 
 
 def _kind(value: Any) -> Kind:
     if isinstance(value, str):
-        if is_number(value):
-            return Kind.NUMBER
-        if _VECTOR.fullmatch(value.strip()):
-            return Kind.VECTOR
-        return Kind.OTHER if _DATE_OR_FLAG.fullmatch(value.strip()) else Kind.TEXT
+        return _kind_of_string(value.strip())
     if isinstance(value, list):
-        return Kind.VECTOR if value and type(value[0]) in (int, float) else Kind.OTHER
+        first = _unnested(value)[:1]
+        is_vector = first and not isinstance(first[0], list) and _kind(first[0]) is Kind.NUMBER
+        return Kind.VECTOR if is_vector else Kind.UNREADABLE
+    if isinstance(value, dict | bytes):
+        return Kind.UNREADABLE
     return Kind.NUMBER if type(value) in (int, float) else Kind.OTHER
+
+
+def _kind_of_string(text: str) -> Kind:
+    if _NUMBER.fullmatch(text):
+        return Kind.NUMBER
+    if is_printed_vector(text):
+        return Kind.VECTOR
+    if _is_encoded(text[:200]):
+        return Kind.UNREADABLE if len(text) >= MIN_ENCODED_LENGTH else Kind.OTHER
+    return Kind.OTHER if _DATE_OR_FLAG.fullmatch(text) else Kind.TEXT
+
+
+def _is_encoded(text: str) -> bool:
+    """Whether this is mostly numbers, base64 or bytes, in which a model finds no meaning."""
+    digits = len(_DIGIT.findall(text))
+    if not digits:
+        return False
+    if _BYTES.match(text):
+        return True
+    if _BASE64.fullmatch(text):
+        # Unlike a path or a slug, base64 has about as many capitals as small letters.
+        return 5 * sum(map(str.isupper, text)) > len(text) or 2 * digits > len(text)
+    if 3 * digits < len(text):
+        return False
+    return digits > 2 * sum(map(str.isalpha, text)) or len(_FRACTION.findall(text)) >= 5
+
+
+def _unnested(values: list[Any]) -> list[Any]:
+    """`[[1, 2]]`, a batch of one, is the vector `[1, 2]`."""
+    return _unnested(values[0]) if len(values) == 1 and isinstance(values[0], list) else values
+
+
+def from_values(values: Sequence[Any], as_text: bool) -> Records:
+    """The records of a list that has no columns."""
+    if not as_text and kind_of(values[:HEAD]) is Kind.VECTOR:
+        return Records(vectors=as_vectors(values))
+    return Records(texts=as_texts(values))
 
 
 def as_texts(values: Sequence[Any]) -> list[str]:
@@ -79,10 +140,8 @@ def as_vectors(rows: Iterable[Any]) -> NDArray[np.float64]:
     """Stack rows, each a list of numbers or of their spellings, or one text such as "[1, 2]"."""
     vectors: list[NDArray[np.float64]] = []
     for row, values in enumerate(rows):
-        if isinstance(values, str):
-            values = values.strip(" []").replace(",", " ").split()
         try:
-            vector = np.array(values, np.float64)
+            vector = _as_vector(values)
         except (ValueError, TypeError, OverflowError) as error:
             raise ValueError(f"row {row} is not all numbers: {error}") from None
         if vector.ndim != 1 or not vector.size:
@@ -93,3 +152,12 @@ def as_vectors(rows: Iterable[Any]) -> NDArray[np.float64]:
             )
         vectors.append(vector)
     return np.array(vectors)
+
+
+def _as_vector(values: Any) -> NDArray[np.float64]:
+    if isinstance(values, str):
+        try:
+            return np.array(plain_values(values), np.float64)
+        except ValueError:
+            values = printed_values(values)
+    return np.array(_unnested(values) if isinstance(values, list) else values, np.float64)

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from contextlib import suppress
+import re
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,74 +12,75 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from simcore.core.rows import MAX_DIM
+from simcore.corpus.readers.columns import read_table
+from simcore.corpus.readers.delimiters import NO_DELIMITER, find_delimiter, outline
 from simcore.corpus.readers.grid import Grid, Rows
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import DEFAULT_COLUMN, plain, read_table
+from simcore.corpus.readers.table import DEFAULT_COLUMN, plain
 from simcore.corpus.records import MAX_TEXT_LENGTH, Records
 
-DELIMITERS = ",;\t|"
-# ASCII's unit separator, which no text holds.
-NO_DELIMITER = "\x1f"
-# The sniffer's patterns take quadratic time on some texts, so it is shown little.
-SNIFFED_LINES, SNIFFED_CHARACTERS = 60, 16_000
+# The widest vector, and room for labels beside it.
+MAX_COLUMNS = MAX_DIM + 1000
+TAIL_BYTES = 1 << 19
 
 
-def read_delimited(source: Source) -> Records:
-    return read_table(_Delimited(source), source.name, source.options)
+def read_delimited(source: Source, delimiter: str = "") -> Records:
+    return read_table(_Delimited(source, delimiter), source.name, source.options)
 
 
 class _Delimited(Grid):
     """Python's strict parser defines what the file says; Arrow's speeds up tidy files."""
 
-    def __init__(self, source: Source) -> None:
-        self._utf8 = source.utf8()
-        if self._utf8[:100].lstrip().startswith(b"```"):
+    def __init__(self, source: Source, delimiter: str) -> None:
+        options, opening = source.options, source.opening()
+        if opening.lstrip().startswith("```"):
             raise ValueError("it is inside a Markdown fence; remove the lines that start with ```")
-        given = (source.options.delimiter or "").replace("\\t", "\t")
+        given = (options.delimiter or delimiter).replace("\\t", "\t")
         if len(given.encode()) > 1 or given in ('"', "\n", "\r"):
             raise ValueError(
                 f"a delimiter is one ASCII character other than a quote, not {given!r}"
             )
-        is_tsv = source.format in ("tsv", "tab")
-        self._delimiter = given or self._sniff(source.options.column or DEFAULT_COLUMN, is_tsv)
+        default = "," if source.format == "csv" else "\t"
+        wanted = plain(options.column or DEFAULT_COLUMN)
+        self._delimiter = given or find_delimiter(opening, wanted, default)
+        if opening.count(self._delimiter) >= MAX_COLUMNS and not options.column:
+            _check_width(opening, self._delimiter)
+
+        self._utf8 = source.utf8()
         csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH))
+        is_tabbed = (default if self._delimiter == NO_DELIMITER else self._delimiter) == "\t"
+        if options.quoting:
+            self._is_unquoted = options.quoting == "none"
+        else:
+            self._is_unquoted = is_tabbed and b'"' in self._utf8 and self._has_bare_quotes()
         advice = (
             f"; put a text that holds {self._delimiter!r} in quotes, or pass --delimiter, or "
             "--format txt if each line is one text"
         )
-        is_tabbed = self._delimiter == "\t" or (is_tsv and self._delimiter == NO_DELIMITER)
-        self._is_unquoted = is_tabbed and self._has_bare_quotes()
-        super().__init__(source, self._parse, advice)
+        tail = self._utf8[-TAIL_BYTES:].rstrip(b" \n" + self._delimiter.encode())
+        last = tail.rpartition(b"\n")[2].decode(errors="ignore").split(self._delimiter)
+        super().__init__(source, self._parse, last, advice)
 
     def _lines(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(self._utf8), "utf-8", newline="\n")
 
-    def _sniff(self, column: str, is_tsv: bool) -> str:
-        if is_tsv and b"\t" in self._utf8:
-            return "\t"
-        lines: list[str] = []
-        for line in islice(filter(str.strip, self._lines()), SNIFFED_LINES):
-            # The sniffer would take apostrophes for quotes.
-            lines.append(line[: 8 * SNIFFED_CHARACTERS].replace("'", ""))
-            if len(lines) >= 3 and sum(map(len, lines)) > SNIFFED_CHARACTERS:
-                break
-        if lines and plain(lines[0]).strip('"') == plain(column):
-            # One column. Saved with semicolons or tabs, it has commas that are not in quotes.
-            return NO_DELIMITER
-        # The second sample leaves out where a title would be.
-        for sample in (lines, lines[(len(lines) + 1) // 3 :]):
-            with suppress(csv.Error):
-                return csv.Sniffer().sniff("".join(sample), DELIMITERS).delimiter
-        return "\t" if is_tsv else ","
-
     def _has_bare_quotes(self) -> bool:
         """TSV comes with and without quoting; `"Hi" she said` can only be the kind without."""
+        reader = csv.reader(self._lines(), delimiter=self._delimiter, strict=True)
+        line, in_doubt = 1, None
         try:
-            if b'"' in self._utf8:
-                for _ in csv.reader(self._lines(), delimiter=self._delimiter, strict=True):
-                    pass
+            for cells in reader:
+                if reader.line_num > line and _may_be_whole_rows(cells):
+                    in_doubt = in_doubt or (line, reader.line_num)
+                line = reader.line_num + 1
         except csv.Error as error:
             return "expected after" in str(error)
+        if in_doubt:
+            raise ValueError(
+                "lines {} to {} lie between two quote marks; pass --quoting none if each is a "
+                "record, or --quoting csv if they are one".format(*in_doubt)
+            )
         return False
 
     def _parse(self) -> Rows:
@@ -104,8 +105,9 @@ class _Delimited(Grid):
     def values(self, column: int) -> list[Any]:
         if table := self._read_quickly([column], pa.large_string()):
             values = table.column(0).to_pylist()
-            # A blank may be part of a blank row, which is no record.
-            if all(map(str.strip, values)):
+            # A blank may be part of a blank row, and a name of a repeated header: no records.
+            names = [row[column] for row in self._header if column < len(row)]
+            if all(map(str.strip, values)) and not any(name in values for name in names):
                 return values
         return super().values(column)
 
@@ -119,7 +121,7 @@ class _Delimited(Grid):
 
     def _read_quickly(self, columns: list[int], type_: pa.DataType) -> pa.Table | None:
         """None for an untidy file, which the strict parser takes, or a fault, which it names."""
-        if not self._has_tidy_quotes:
+        if self.totals_line or not self._has_tidy_quotes:
             return None
         names = [str(i) for i in range(len(self.names))]
         wanted = [names[i] for i in columns]
@@ -145,15 +147,38 @@ class _Delimited(Grid):
         """Arrow makes the best of a stray or unclosed quote, where a user needs to hear of it."""
         if b'"' not in self._utf8:
             return True
+        if self._is_unquoted:
+            return False
         ends = rf"\n\x{ord(self._delimiter):02x}"
         field = rf'("([^"]|"")*"| *([^" {ends}][^{ends}]*)?)'
         whole = pa.array([self._utf8], pa.large_binary())
         return pc.match_substring_regex(whole, rf"^{field}([{ends}]{field})*$")[0].as_py()
 
 
+def _check_width(opening: str, delimiter: str) -> None:
+    """Before the file is read, which may take long."""
+    if max(line.count(delimiter) for line in outline(opening)) >= MAX_COLUMNS:
+        raise ValueError(
+            f"it has more than {MAX_COLUMNS:,} columns, and the limit is {MAX_DIM:,} dimensions; "
+            "if each column is a record, transpose it"
+        )
+
+
+def _may_be_whole_rows(cells: list[str]) -> bool:
+    """Whether a quoted field has just the tabs that its lines would have as rows of their own."""
+    return any(
+        cell.count("\t") == (len(cells) - 1) * (len(re.split(r"\n+", cell)) - 1)
+        for cell in cells
+        if "\n" in cell
+    )
+
+
 def _explain(error: csv.Error) -> str:
     if "end of data" in str(error):
-        return "opens a quote that never closes: the file is cut short, or the quote is stray"
+        return (
+            "opens a quote that never closes: the file is cut short, or else pass --quoting none "
+            "if quote marks do not enclose its fields"
+        )
     if "field limit" in str(error):
         return f"has a field longer than the limit of {MAX_TEXT_LENGTH:,} characters"
     return f'has a stray quote ({error}); inside a quoted text, write " as ""'

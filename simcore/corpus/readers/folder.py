@@ -3,67 +3,127 @@
 import mimetypes
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 
-from simcore.corpus.readers.arrays import read_npy_shards
-from simcore.corpus.readers.parquet import read_parquet
-from simcore.corpus.readers.plain_text import read_documents
+from simcore.corpus.readers.delta import DELTA_LOG, live_files
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import listing, note
-from simcore.corpus.records import Records
+from simcore.corpus.readers.table import listing
+from simcore.corpus.records import Records, note
 
-_SHARD_KINDS = {"parquet": "parquet", "pq": "parquet", "npy": "npy"}
-# Data that a registry of media types cannot be relied on to tell from a document.
-_NOT_DOCUMENTS = {
-    "csv", "tsv", "jsonl", "ndjson", "npz", "pkl", "fvecs", "hdf5", "gz", "bz2", "zst",
-    "xlsx", "ods", "docx", "odt", "pptx",
+DOCUMENTS = "txt"
+_SHARD_KINDS = {
+    "parquet": "parquet", "pq": "parquet", "arrow": "arrow", "feather": "arrow", "npy": "npy",
 }  # fmt: skip
-# What Spark, Dask and Python leave beside the content.
-_BOOKKEEPING = {"_SUCCESS", "_metadata", "_common_metadata", "_temporary", "__pycache__"}
+_SHARD_READERS = {
+    "parquet": "columnar:read_parquet",
+    "arrow": "columnar:read_arrow",
+    "npy": "arrays:read_npy_shards",
+}
+# Data that a registry of media types cannot be relied on to tell from a document.
+_DATA = {
+    "csv", "tsv", "tab", "json", "jsonl", "ndjson", "xlsx", "xlsm", "xls", "ods",
+    "gz", "bz2", "zst", "npz", "pkl", "pt", "h5", "hdf5", "safetensors", "vec", "index",
+    "fvecs", "ivecs", "bvecs", "fbin", "f16bin", "ibin", "u8bin", "i8bin",
+}  # fmt: skip
+_NOT_DOCUMENTS = {*_DATA, "docx", "odt", "pptx"}
+# What Spark, Dask, Python and `simcore bench` leave beside the content.
+_BOOKKEEPING = {
+    "_SUCCESS", "_metadata", "_common_metadata", "_temporary", "__pycache__", "simcore-results",
+}  # fmt: skip
+# Files about the data, and not of it.
+_PAPERWORK = re.compile(
+    r"(.*/)?(readme|licen[cs]e|copying|notice|citation|changelog|authors|dataset.?card)\b[^/]*",
+    re.IGNORECASE,
+)
+# Parquet's readers skip names such as `_old`; Hugging Face keeps derived copies as `cache-*`.
+_NOT_A_SHARD = re.compile(r"(^|/)(_[^/=]*(/|$)|cache-[0-9a-f]{16}[^/]*\.arrow$)")
 _NUMBER = re.compile(r"([0-9]+)")
 
 
 def read_folder(folder: Source) -> Records:
-    names = sorted(_files(folder.name), key=_natural)
-    by_kind: dict[str, list[str]] = {"parquet": [], "npy": [], "documents": []}
+    names = sorted(files_in(folder.name), key=_natural)
+    by_kind = defaultdict(list)
     for name in names:
-        ending = name.rpartition("/")[2].rpartition(".")[2].lower()
-        if kind := _kind(ending):
+        if kind := kind_of_file(name):
             by_kind[kind].append(name)
-
-    kind, chosen = max(by_kind.items(), key=lambda item: len(item[1]))
-    if not chosen:
-        raise ValueError("there are no text files, Parquet files or .npy files in this folder")
+    kind = _choose_kind(by_kind, names, folder)
+    chosen = by_kind[kind]
     if skipped := sorted(set(names) - set(chosen)):
-        note(folder.name, f"skipping files of other kinds: {listing(skipped)}")
-    if kind == "documents":
-        return read_documents(folder, chosen)
-    files = [Path(folder.name, name) for name in chosen]
-    if kind == "npy":
-        return read_npy_shards(folder, files)
-    return read_parquet(folder, [Source(str(file), folder.options) for file in files])
+        note(folder.name, f"skipping {listing(skipped)}")
+    if kind == DOCUMENTS:
+        return resolve_name(f"{__package__}.plain_text:read_documents")(folder, chosen)
+    options = replace(folder.options, format=None)
+    shards = [Source(str(Path(folder.name, name)), options) for name in chosen]
+    return resolve_name(f"{__package__}.{_SHARD_READERS[kind]}")(folder, shards)
 
 
-def _files(folder: str, prefix: str = "") -> Iterator[str]:
+def kind_of_file(name: str) -> str | None:
+    """The format that a path inside a folder is read in. None if it is never read."""
+    ending = name.rpartition("/")[2].rpartition(".")[2].lower()
+    if ending in _SHARD_KINDS:
+        return None if _NOT_A_SHARD.search(name) else _SHARD_KINDS[ending]
+    # Python's own table and not this machine's, so that a folder reads the same everywhere.
+    media_type = _media_types().get(f".{ending}", "text/")
+    is_document = media_type.startswith(("text/", "message/")) and ending not in _NOT_DOCUMENTS
+    return DOCUMENTS if is_document else None
+
+
+def _choose_kind(by_kind: dict[str, list[str]], names: list[str], folder: Source) -> str:
+    if folder.options.format:
+        kind = kind_of_file(f".{folder.format}")
+        if kind is None or kind not in by_kind:
+            raise ValueError(f"it has no {folder.format} files that can be read as a folder")
+        return kind
+    documents = [name for name in by_kind.get(DOCUMENTS, ()) if not _PAPERWORK.fullmatch(name)]
+    shards = [kind for kind in by_kind if kind != DOCUMENTS]
+    if len(shards) == 1 and len(by_kind[shards[0]]) > len(documents):
+        return shards[0]
+    if shards:
+        counts = " and ".join(f"{len(files):,} {kind}" for kind, files in by_kind.items())
+        raise ValueError(f"it holds {counts} files; name the kind to read with --format")
+    tables = [name for name in names if name.rpartition(".")[2].lower() in _DATA]
+    if tables and not documents:
+        raise ValueError(f"{listing(tables)} cannot be read as part of a folder; name one file")
+    if not by_kind:
+        raise ValueError("there are no text, Parquet, Arrow or .npy files in this folder")
+    return DOCUMENTS
+
+
+def files_in(folder: str, prefix: str = "") -> Iterator[str]:
     """Paths inside the folder. A link to a folder is not followed, as it may form a loop."""
+    if Path(folder, DELTA_LOG).is_dir():
+        yield from (prefix + name for name in live_files(Path(folder)))
+        return
+    if Path(folder, ".hoodie").is_dir() or any(Path(folder).glob("metadata/*.metadata.json")):
+        raise ValueError(
+            "it is an Iceberg or Hudi table, whose files include deleted rows; export it to Parquet"
+        )
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name.startswith(".") or entry.name in _BOOKKEEPING:
+            if _is_passed_over(entry.name):
                 continue
             if entry.is_dir(follow_symlinks=False):
-                yield from _files(entry.path, f"{prefix}{entry.name}/")
+                yield from files_in(entry.path, f"{prefix}{entry.name}/")
             elif entry.is_file():
                 yield prefix + entry.name
 
 
-@cache
-def _kind(ending: str) -> str | None:
-    # Python's own table and not this machine's, so that a folder reads the same everywhere.
-    media_type = _media_types().get(f".{ending}", "text/")
-    is_document = media_type.startswith(("text/", "message/")) and ending not in _NOT_DOCUMENTS
-    return _SHARD_KINDS.get(ending, "documents" if is_document else None)
+def would_read(folder: str, path: Path) -> bool:
+    """Whether a file at this resolved path could be taken for part of the folder's records."""
+    root = Path(folder).resolve()
+    if not root.is_dir() or not path.is_relative_to(root):
+        return False
+    inside = path.relative_to(root)
+    return not any(map(_is_passed_over, inside.parts)) and bool(kind_of_file(inside.as_posix()))
+
+
+def _is_passed_over(name: str) -> bool:
+    return name.startswith(".") or name in _BOOKKEEPING
 
 
 @cache

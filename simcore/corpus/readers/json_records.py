@@ -1,15 +1,20 @@
 """JSON and JSON Lines."""
 
 import json
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
 import msgspec
 
-from simcore.corpus.readers.cells import HEAD, Kind, as_texts, as_vectors, kind_of
+from simcore.corpus.readers.cells import HEAD, Kind, from_values, kind_of
+from simcore.corpus.readers.columns import read_table
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import Table, read_table
-from simcore.corpus.records import Records
+from simcore.corpus.readers.table import SPARSE_KEY, Table
+from simcore.corpus.records import EMBEDDER_KEY, Embedder, Records
+
+# The keys that lead to a value. None steps into a list of one object, as APIs return it.
+KeyPath = tuple[str | None, ...]
 
 _AS_ONE_ARRAY = "if the file is one JSON array, pass --format json"
 
@@ -21,10 +26,9 @@ def read_json_lines(source: Source) -> Records:
             if line.strip():
                 items.append(_decode(line))
         except json.JSONDecodeError as error:
-            advice = "" if items else f"; {_AS_ONE_ARRAY}"
+            advice = f"; {_AS_ONE_ARRAY}" if not items and line.lstrip()[0] in "[{" else ""
             raise ValueError(
-                f"row {len(items)} (line {number}) is not whole JSON: {error.msg} "
-                f"(character {error.colno}){advice}"
+                f"row {len(items)} (line {number}) is not whole JSON: {_fault(error)}{advice}"
             ) from None
     if len(items) == 1 and isinstance(items[0], list) and kind_of(items) is not Kind.VECTOR:
         raise ValueError(f"its one line is a list; {_AS_ONE_ARRAY}")
@@ -36,8 +40,13 @@ def read_json(source: Source) -> Records:
         document = _decode(source.text())
     except json.JSONDecodeError as error:
         advice = "; for a value a line, pass --format jsonl" if error.msg == "Extra data" else ""
-        raise ValueError(f"not whole JSON: {error}{advice}") from None
+        raise ValueError(f"not whole JSON: line {error.lineno}: {_fault(error)}{advice}") from None
     return _records(_unwrap(document) if isinstance(document, dict) else document, source)
+
+
+def _fault(error: json.JSONDecodeError) -> str:
+    around = error.doc[max(0, error.pos - 15) : error.pos + 15]
+    return f"{error.msg} (character {error.colno}, in {around!r})" if around else "it is empty"
 
 
 def _decode(text: str) -> Any:
@@ -52,15 +61,24 @@ def _decode(text: str) -> Any:
 
 def _unwrap(document: dict[str, Any]) -> Any:
     """The records in {"data": [...]}, or in {"column": [...]} or {"column": {"0": ...}}."""
-    lists = [value for value in document.values() if isinstance(value, list)]
-    tables = [value for value in lists if value and isinstance(value[0], dict)]
-    if len(tables) == 1:
-        return tables[0]
-    if len(lists) == len(document) and len(set(map(len, lists))) == 1:
-        # Lists of numbers alone may as well be a vector for each name.
-        if any(kind_of([values]) is not Kind.VECTOR for values in lists):
-            return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
-    elif document and all(isinstance(column, dict) for column in document.values()):
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    if {"columns", "data"} <= lists.keys() and isinstance(lists["data"][0], list):
+        # pandas calls this layout "split".
+        return [dict(zip(map(str, lists["columns"]), row, strict=True)) for row in lists["data"]]
+    tables = [value for value in lists.values() if isinstance(value[0], dict)]
+    matrices = [value for value in lists.values() if isinstance(value[0], list)]
+    if len(tables) == 1 and not matrices:
+        rows = tables[0]
+        # Lists as long as the objects are columns beside them, such as texts beside metadata.
+        if all(value is rows or len(value) != len(rows) for value in lists.values()):
+            return rows
+    # Beside a list of vectors, one of another length says something about the whole.
+    lengths = set(map(len, matrices or lists.values()))
+    columns = {key: value for key, value in lists.items() if len(value) in lengths}
+    # Lists of numbers alone may as well be a vector for each name.
+    if len(lengths) == 1 and any(kind_of([x]) is not Kind.VECTOR for x in columns.values()):
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    if document and all(isinstance(column, dict) for column in document.values()):
         index = next(iter(document.values()))
         if all(key.isdigit() for key in index):
             return [{name: column.get(key) for name, column in document.items()} for key in index]
@@ -73,9 +91,7 @@ def _records(items: Any, source: Source) -> Records:
     if items and isinstance(items[0], dict):
         return read_table(_Objects(items), source.name, source.options)
     source.refuse_columns()
-    if kind_of(items[:HEAD]) is Kind.VECTOR:
-        return Records(vectors=as_vectors(items))
-    return Records(texts=as_texts(items))
+    return from_values(items, source.options.as_text)
 
 
 class _Objects(Table):
@@ -83,10 +99,53 @@ class _Objects(Table):
         if set(map(type, items)) != {dict}:
             row = next(row for row, item in enumerate(items) if not isinstance(item, dict))
             raise ValueError(f"row {row} is not an object, but row 0 is")
-        self._items = items
-        self.names = list(dict.fromkeys(chain.from_iterable(items)))
-        self.kinds = [kind_of(item.get(name) for item in items[:HEAD]) for name in self.names]
+        self._items, head = items, items[:HEAD]
+        keys = [key for key in dict.fromkeys(chain.from_iterable(items)) if key != EMBEDDER_KEY]
+        self._heads = dict(
+            leaf for key in keys for leaf in _leaves((key,), [item.get(key) for item in head])
+        )
+        self._paths = list(self._heads)
+        self.names = [".".join(filter(None, path)) for path in self._paths]
+        self.kinds = [kind_of(values) for values in self._heads.values()]
+        self.nested = {i for i, path in enumerate(self._paths) if len(path) > 1}
 
     def values(self, column: int) -> list[Any]:
-        name = self.names[column]
-        return [item.get(name) for item in self._items]
+        key, *steps = self._paths[column]
+        values = [item.get(key) for item in self._items]
+        for step in steps:
+            values = [_inside(value, step, row) for row, value in enumerate(values)]
+        return values
+
+    def size(self, column: int) -> int:
+        return len(str(self._heads[self._paths[column]]))
+
+    def embedder(self) -> Embedder | None:
+        stored = (item.get(EMBEDDER_KEY) for item in self._items)
+        return Embedder.from_json(entry and msgspec.json.encode(entry) for entry in stored)
+
+
+def _leaves(path: KeyPath, head: list[Any]) -> Iterator[tuple[KeyPath, list[Any]]]:
+    """The columns inside a column of objects, with their first values."""
+    filled = [value for value in head if value]
+    steps: list[str | None] = []
+    if all(isinstance(value, dict) and not value.get(SPARSE_KEY) for value in filled):
+        keys = dict.fromkeys(chain.from_iterable(filled))
+        # Keys that differ from row to row, such as a weight for each word, are not columns.
+        steps = [*keys] if len(keys) <= 2 * max(map(len, filled), default=0) else []
+    elif all(type(x) is list and len(x) == 1 and type(x[0]) is dict for x in filled):
+        steps = [None]
+    if not steps:
+        yield path, head
+    for step in steps:
+        inner = [_inside(value, step, row) for row, value in enumerate(head)]
+        yield from _leaves((*path, step), inner)
+
+
+def _inside(value: Any, step: str | None, row: int) -> Any:
+    if not value:
+        return None
+    if step is None and isinstance(value, list) and len(value) == 1:
+        return value[0]
+    if step is not None and isinstance(value, dict):
+        return value.get(step)
+    raise ValueError(f"row {row} is not nested as the first rows are")

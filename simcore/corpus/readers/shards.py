@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,6 +89,8 @@ class Shards:
         # reading slice after slice takes linear time only if each goes on from an earlier one.
         self._cursors: deque[_Cursor] = deque(maxlen=CURSORS)
         self._lock = threading.Lock()
+        # Called with each slice that is read, and its first row. It does not travel to a worker.
+        self.on_read: Callable[[NDArray, int], None] | None = None
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -125,6 +127,8 @@ class Shards:
                 out[filled : filled + len(taken)] = taken
             if cursor.row < len(self):
                 self._cursors.append(cursor)
+            if self.on_read:
+                self.on_read(out, start)
         return out
 
     def _gather(self, rows: NDArray[np.integer]) -> NDArray:

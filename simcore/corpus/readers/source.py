@@ -3,16 +3,25 @@
 import io
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from simcore.corpus.records import Optionally, ReadOptions
+from simcore.core import memory
+from simcore.corpus.records import MAX_TEXT_LENGTH, Optionally, ReadOptions
 
 STANDARD_INPUT = "-"
 COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+CHUNK_BYTES, OPENING_BYTES = 1 << 20, 1 << 15
+# Room for the longest text, even with each character escaped as JSON does.
+MAX_LINE_BYTES = 64_000_000
 
 
 @dataclass(frozen=True)
@@ -49,34 +58,80 @@ class Source:
                     "pass --format, such as --format csv"
                 )
 
-    def content(self) -> bytes:
-        """All the bytes, decompressed. A pipe gives them only once."""
-        piped = self.name == STANDARD_INPUT
-        stored = sys.stdin.buffer.read() if piped else Path(self.name).read_bytes()
-        if not self._compression:
-            return stored
-        return pa.input_stream(pa.py_buffer(stored), compression=self._compression).read()
+    @cached_property
+    def _chunks(self) -> Iterator[bytes]:
+        with ExitStack() as stack:
+            piped = self.name == STANDARD_INPUT
+            file = sys.stdin.buffer if piped else stack.enter_context(Path(self.name).open("rb"))
+            if self._compression:
+                file = pa.input_stream(file, compression=self._compression)
+            yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+
+    @cached_property
+    def _first_chunk(self) -> bytes:
+        return next(self._chunks, b"")
+
+    def content(self, breaks: bytes = b"") -> bytes:
+        """All the bytes, decompressed. A pipe gives them only once.
+
+        Reading stops as soon as they cannot fit, or run too long without one of `breaks`.
+        """
+        content, unbroken, room = io.BytesIO(), 0, 0
+        for chunk in chain([self._first_chunk], self._chunks):
+            last_break = next((at for byte in breaks if (at := chunk.rfind(byte)) >= 0), None)
+            unbroken = unbroken + len(chunk) if last_break is None else len(chunk) - last_break
+            if breaks and unbroken > MAX_LINE_BYTES:
+                raise ValueError(
+                    f"a line is longer than the limit of {memory.format_size(MAX_LINE_BYTES)}; "
+                    f"one text may have {MAX_TEXT_LENGTH:,} characters"
+                )
+            if content.tell() > memory.NEGLIGIBLE:
+                # What is parsed from the bytes takes at least as much again.
+                room = room or memory.budget(None) // 2
+                if content.tell() > room:
+                    raise MemoryError
+            content.write(chunk)
+        return content.getvalue()
 
     def seekable(self) -> Path | io.BytesIO:
         return self.path or io.BytesIO(self.content())
 
+    def mapped(self) -> NDArray[np.uint8]:
+        """The bytes as an array, which stays on disk if it can."""
+        if self.path and self.path.stat().st_size:
+            return np.memmap(self.path, mode="r")
+        return np.frombuffer(self.content(), np.uint8)
+
+    @cached_property
+    def _text_bytes(self) -> bytes:
+        # A JSON document is often one line.
+        return self.content(b'\n\r",' if self.format == "json" else b"\n\r")
+
+    def opening(self) -> str:
+        """The first lines, of which the last may be cut, without reading the rest."""
+        start = self._first_chunk[:OPENING_BYTES]
+        start = start if start.count(b"\n") > 10 else self._first_chunk
+        return _with_line_feeds(decode(start, self.options.encoding, errors="ignore"))
+
     def text(self) -> str:
-        return decode(self.content(), self.options.encoding)
+        """With every kind of line end turned into a line feed."""
+        return _with_line_feeds(decode(self._text_bytes, self.options.encoding))
 
     def utf8(self) -> bytes:
         """`text` as UTF-8. Numbers are ASCII, and their large files are not copied."""
-        content = self.content()
+        content = self._text_bytes
         is_plain = content.isascii() and b"\r" not in content and b"\0" not in content[:4]
-        if is_plain and not self.options.encoding:
-            return content
-        return decode(content, self.options.encoding).encode()
+        return content if is_plain and not self.options.encoding else self.text().encode()
 
 
-def decode(content: bytes, encoding: str | None) -> str:
-    """Bytes as text, with every kind of line end turned into a line feed."""
+def read_document(path: Path, encoding: str | None) -> str:
+    return _with_line_feeds(decode(path.read_bytes(), encoding))
+
+
+def decode(content: bytes, encoding: str | None, errors: str = "strict") -> str:
     try:
         # The standard library's reading of byte-order marks: UTF-8 unless one says otherwise.
-        text = content.decode(encoding or json.detect_encoding(content))
+        text = content.decode(encoding or json.detect_encoding(content), errors)
     except LookupError:
         raise ValueError(f"there is no encoding called {encoding!r}") from None
     except UnicodeDecodeError as error:
@@ -85,5 +140,8 @@ def decode(content: bytes, encoding: str | None) -> str:
             f"line {line} is not valid {error.encoding.upper()}; save the file as UTF-8, or "
             "name its encoding, such as --encoding cp1252 for a file from Excel on Windows"
         ) from None
-    text = text.removeprefix("\ufeff")
+    return text.removeprefix("\ufeff")
+
+
+def _with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

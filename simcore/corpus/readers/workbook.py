@@ -4,12 +4,22 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, load_workbook
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+    load_workbook,
+)
 
-from simcore.corpus.readers.grid import MAX_TITLE_ROWS, Grid, Rows
+from simcore.corpus.readers.columns import read_table
+from simcore.corpus.readers.grid import Grid, Rows
+from simcore.corpus.readers.header import MAX_TITLE_ROWS
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import DEFAULT_COLUMN, find, listing, note, plain, read_table
-from simcore.corpus.records import Records
+from simcore.corpus.readers.table import DEFAULT_COLUMN, find, listing, plain
+from simcore.corpus.records import Records, note
 
 
 def read_workbook(source: Source) -> Records:
@@ -19,16 +29,25 @@ def read_workbook(source: Source) -> Records:
     except CalamineError as error:
         raise ValueError(f"not a whole workbook: {error}") from None
     rows = list(_rows(sheet))
-    return read_table(Grid(source, lambda: iter(rows)), source.name, source.options)
+    grid = Grid(source, lambda: iter(rows), rows[-1][1] if rows else [])
+    return read_table(grid, source.name, source.options)
 
 
 def _choose_sheet(book: CalamineWorkbook, source: Source) -> CalamineSheet:
     open_sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
     if (named := find(book.sheet_names, source.options.sheet, "sheet")) is not None:
         return open_sheet(book.sheet_names[named])
-    sheets = [sheet for sheet in map(open_sheet, book.sheet_names) if sheet.height]
-    if len(sheets) < 2:
-        return sheets[0] if sheets else open_sheet(book.sheet_names[0])
+    worksheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+    hidden = [about.name for about in worksheets if about.visible != SheetVisibleEnum.Visible]
+    visible = [about.name for about in worksheets if about.name not in hidden]
+    sheets = [sheet for sheet in map(open_sheet, visible) if sheet.height]
+    if not sheets:
+        advice = f", but for the hidden {listing(hidden)}; name one with --sheet" if hidden else ""
+        raise ValueError(f"there are no records in its sheets{advice}")
+    if hidden:
+        note(source.name, f"skipping hidden sheets: {listing(hidden)}")
+    if len(sheets) == 1:
+        return sheets[0]
 
     wanted = plain(source.options.column or DEFAULT_COLUMN)
     fitting = [
@@ -36,8 +55,9 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> CalamineSheet:
         for sheet in sheets
         if any(wanted in map(plain, cells) for _, cells in islice(_rows(sheet), MAX_TITLE_ROWS))
     ]
-    if not fitting and all(sheets[0].height > other.height for other in sheets[1:]):
-        fitting = sheets[:1]
+    first, *others = sheets
+    if not fitting and all(first.height > x.height and first.width >= x.width for x in others):
+        fitting = [first]
     if len(fitting) != 1:
         raise ValueError(f"the sheets are {listing(book.sheet_names)}; name one with --sheet")
     note(source.name, f"reading the sheet {fitting[0].name!r}")
@@ -46,12 +66,16 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> CalamineSheet:
 
 def _rows(sheet: CalamineSheet) -> Rows:
     first_line = sheet.start[0] + 1 if sheet.start else 1
-    for line, values in enumerate(sheet.to_python(), first_line):
+    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
+    for line, values in enumerate(rows, first_line):
         cells = [value if type(value) is str else _spell(value) for value in values]
-        if "".join(cells).strip():
+        # A row of errors such as #N/A has no text, but is a record.
+        if "".join(cells).strip() or any(isinstance(value, CellError) for value in values):
             yield line, cells
 
 
 def _spell(value: Any) -> str:
+    if isinstance(value, CellError):
+        return ""
     # A workbook stores the id 12 as 12.0.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

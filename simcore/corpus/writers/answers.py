@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from simcore.core.answers import Neighbors, Pairs
 from simcore.corpus.loading import Corpus
+from simcore.corpus.records import Embedder
 from simcore.corpus.writers.destination import Destination
 from simcore.corpus.writers.tables import Batch, Column, write_table
 
@@ -53,7 +54,9 @@ def write_groups(to: Destination, pairs: Iterable[Batch], corpus: Corpus) -> Non
     _write(to, [], batch, {"row": corpus}, corpus)
 
 
-def write_rows(to: Destination, name: str, rows: NDArray, corpus: Corpus) -> None:
+def write_rows(
+    to: Destination, name: str, rows: NDArray, corpus: Corpus, embedder: Embedder | None = None
+) -> None:
     """A vector for each record: its embedding, or its row of the matrix."""
     if to.format == "npy":
         with to.open() as file:
@@ -63,7 +66,7 @@ def write_rows(to: Destination, name: str, rows: NDArray, corpus: Corpus) -> Non
             file.write(rows.data)
         return
     columns = [Column("row", "row"), *_labels({"row": corpus}, corpus), Column(name, name)]
-    write_table(to, columns, [{"row": np.arange(len(rows)), name: rows}])
+    write_table(to, columns, [{"row": np.arange(len(rows)), name: rows}], embedder)
 
 
 def _components(pairs: Iterable[Batch], rows: int) -> NDArray[np.int64]:

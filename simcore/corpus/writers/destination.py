@@ -3,15 +3,18 @@
 import errno
 import os
 import shutil
+import stat
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import filelock
+
+from simcore.corpus.readers.folder import files_in, kind_of_file, would_read
 
 _SAME_FORMAT = {"ndjson": "jsonl", "pq": "parquet"}
 
@@ -43,6 +46,7 @@ def destination(
     no ending gets the first of `formats`.
     """
     if output is None or str(output) == "-":
+        _protect(inputs, "standard output", _status(sys.stdout))
         yield Destination(formats[0], None)
         return
     if output.is_dir():
@@ -55,9 +59,12 @@ def destination(
     if ending not in formats:
         raise ValueError(f"{output}: the name must end in .{', .'.join(formats)}")
     target = output.resolve()
+    _protect(inputs, str(output), _status(output))
     for source in filter(None, inputs):
-        if target == Path(source).resolve():
-            raise ValueError(f"{output} is also the input; choose another name for the output")
+        # A link is read through its own name, as the file that it leads to is.
+        paths = (target, output.parent.resolve() / output.name)
+        if not is_stream and any(would_read(source, path) for path in paths):
+            raise ValueError(f"{output} would be read as part of {source}; write it elsewhere")
 
     try:
         if is_stream:
@@ -78,6 +85,26 @@ def destination(
             raise
         cause = f"{os.strerror(error.errno)}; it was not written. Make room and run again"
         raise OSError(error.errno, cause, str(output)) from error
+
+
+def _status(file: Path | TextIO) -> os.stat_result | None:
+    """None unless it is an ordinary file."""
+    with suppress(OSError, ValueError, AttributeError):
+        status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
+        return status if stat.S_ISREG(status.st_mode) else None
+    return None
+
+
+def _protect(inputs: Sequence[str | None], shown: str, output: os.stat_result | None) -> None:
+    """Refuse an output that is a file of the input, under whatever name."""
+    if output is None:
+        return
+    for source in filter(None, inputs):
+        files: list[Path | TextIO] = [sys.stdin if source == "-" else Path(source)]
+        if source != "-" and Path(source).is_dir():
+            files = [Path(source, name) for name in files_in(source) if kind_of_file(name)]
+        if any(os.path.samestat(found, output) for found in filter(None, map(_status, files))):
+            raise ValueError(f"{shown} is also the input; choose another name for the output")
 
 
 @contextmanager

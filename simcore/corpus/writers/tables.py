@@ -16,11 +16,15 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from simcore.corpus.records import EMBEDDER_KEY, Embedder
 from simcore.corpus.writers.destination import Destination
 
 # Arrays of equal length, by name.
 Batch = Mapping[str, NDArray]
+# JSON texts that describe the whole table, by name.
+About = Mapping[str, str]
 
+TABLE_FORMATS = ("csv", "jsonl", "parquet", "npz")
 SLICE_VALUES, SLICE_TEXT_BYTES = 1 << 20, 1 << 26
 MAX_NPZ_TEXT_BYTES = 1 << 31
 
@@ -45,13 +49,26 @@ class Column:
         return pa.array(values) if self.lookup is None else self.lookup.take(values)
 
 
-def write_table(to: Destination, columns: Sequence[Column], batches: Iterable[Batch]) -> None:
-    """There must be at least one batch, which may be empty: it gives the types."""
+def write_table(
+    to: Destination,
+    columns: Sequence[Column],
+    batches: Iterable[Batch],
+    embedder: Embedder | None = None,
+) -> None:
+    """There must be at least one batch, which may be empty: it gives the types.
+
+    CSV has no place for `embedder`.
+    """
+    about = {} if embedder is None else {EMBEDDER_KEY: embedder.to_json()}
     with to.open() as file:
-        if to.format == "npz":
-            _write_npz(file, columns, batches, to)
+        if to.format == "csv":
+            _write_csv(file, columns, batches)
+        elif to.format == "jsonl":
+            _write_jsonl(file, columns, batches, about)
+        elif to.format == "parquet":
+            _write_parquet(file, columns, batches, about)
         else:
-            _STREAMS[to.format](file, columns, batches)
+            _write_npz(file, columns, batches, about, to)
 
 
 def _is_text(values: pa.Array | None) -> bool:
@@ -108,7 +125,9 @@ def _as_json(texts: pa.Array) -> pa.Array:
     return pa.array(map(msgspec.json.encode, texts.to_pylist()), pa.large_string())
 
 
-def _write_jsonl(file: BinaryIO, columns: Sequence[Column], batches: Iterable[Batch]) -> None:
+def _write_jsonl(
+    file: BinaryIO, columns: Sequence[Column], batches: Iterable[Batch], about: About
+) -> None:
     """Lines are joined from whole columns: a Python object for each would take ten times longer."""
     string = pa.large_string()
     for table in _tables(_escaped(columns, _as_json), batches):
@@ -120,6 +139,7 @@ def _write_jsonl(file: BinaryIO, columns: Sequence[Column], batches: Iterable[Ba
                 parts += ["[", pc.binary_join(numbers, pa.scalar(",", string)), "]"]
             else:
                 parts.append(values.cast(string))
+        parts += [f',"{key}":{value}' for key, value in about.items()]
         parts = [pa.scalar(p, string) if isinstance(p, str) else p for p in [*parts, "}\n", ""]]
         for lines in pc.binary_join_element_wise(*parts).chunks:
             if len(lines):
@@ -138,10 +158,12 @@ def parquet_writer(file: Any, schema: pa.Schema) -> pq.ParquetWriter:
     )
 
 
-def _write_parquet(file: BinaryIO, columns: Sequence[Column], batches: Iterable[Batch]) -> None:
+def _write_parquet(
+    file: BinaryIO, columns: Sequence[Column], batches: Iterable[Batch], about: About
+) -> None:
     tables = _tables(columns, batches)
     first = next(tables)
-    with parquet_writer(file, first.schema) as writer:
+    with parquet_writer(file, first.schema.with_metadata(about)) as writer:
         writer.write_table(first)
         del first
         for table in tables:
@@ -149,15 +171,16 @@ def _write_parquet(file: BinaryIO, columns: Sequence[Column], batches: Iterable[
                 writer.write_table(table)
 
 
-_STREAMS = {"csv": _write_csv, "jsonl": _write_jsonl, "parquet": _write_parquet}
-TABLE_FORMATS = (*_STREAMS, "npz")
-
-
 def _write_npz(
-    file: BinaryIO, columns: Sequence[Column], batches: Iterable[Batch], to: Destination
+    file: BinaryIO,
+    columns: Sequence[Column],
+    batches: Iterable[Batch],
+    about: About,
+    to: Destination,
 ) -> None:
     """An array's header holds its length, so each column waits in a file of its own."""
     whole = {c.stored_as: _fixed_width(c.lookup) for c in columns if c.stored_as}
+    whole |= {key: np.array(value) for key, value in about.items()}
     streamed = [column for column in columns if not column.stored_as]
     beside = to.checkpoints and to.checkpoints.parent
     with ExitStack() as stack:
