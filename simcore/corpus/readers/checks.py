@@ -69,8 +69,8 @@ class _ZeroRows:
         if not self._left:
             return
         unseen = self._unseen[start : start + len(block)]
-        suspects = block[unseen & (block[:, 0] == 0) & (block[:, -1] == 0)]
-        self._zeros += len(suspects) - int(suspects.any(axis=1).sum())
+        if not block[:, 0].all():
+            self._zeros += int(np.count_nonzero(unseen & ~block.any(axis=1)))
         self._left -= int(np.count_nonzero(unseen))
         unseen[:] = False
         if self._zeros and not self._left:
