@@ -79,19 +79,25 @@ def runs(folder: Path) -> list[Run]:
     return sorted(found, key=lambda run: run.date)
 
 
+def find_project(folder: Path) -> tuple[Path | None, dict[str, Any], Path]:
+    """The path of asv's configuration, its content, and the checkout that it is for.
+
+    The project is the one around the results in `folder`, or else the working directory.
+    """
+    for place in (folder.resolve(), *folder.resolve().parents, Path.cwd()):
+        if path := _config_path(place):
+            config = _config(place)
+            checkout = place / config.get("repo", ".")
+            return path, config, checkout if checkout.is_dir() else place
+    return None, {}, folder
+
+
 def branch_commits(folder: Path, branch: str | None = None) -> list[str] | None:
     """A branch's first-parent commits, oldest first; None if no such checkout is at hand.
 
-    The project is the one around the results in `folder`, or else the working directory. The
-    branch is by default the first in its asv configuration.
+    The branch is by default the first in the project's configuration.
     """
-    for place in (folder.resolve(), *folder.resolve().parents, Path.cwd()):
-        if config := _config(place):
-            checkout = place / config.get("repo", ".")
-            checkout = checkout if checkout.is_dir() else place
-            break
-    else:
-        checkout = folder
+    _, config, checkout = find_project(folder)
     names = [branch] if branch else config.get("branches", ["main", "master"])
     for name in filter(None, names):
         # A local branch may be missing or behind, as on a CI runner.
@@ -123,16 +129,19 @@ def _git(checkout: Path, *arguments: str) -> str:
     return done.stdout.strip() if done.returncode == 0 else ""
 
 
-def _config(folder: Path) -> dict[str, Any]:
-    for path in (folder / name for name in _CONFIGS):
-        if path.is_file():
-            from asv import util
+def _config_path(folder: Path) -> Path | None:
+    return next(filter(Path.is_file, (folder / name for name in _CONFIGS)), None)
 
-            try:
-                return util.load_json(path, js_comments=True)
-            except util.UserError as error:
-                raise ValueError(str(error)) from None
-    return {}
+
+def _config(folder: Path) -> dict[str, Any]:
+    if not (path := _config_path(folder)):
+        return {}
+    from asv import util
+
+    try:
+        return util.load_json(path, js_comments=True)
+    except util.UserError as error:
+        raise ValueError(str(error)) from None
 
 
 def _load(path: Path) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ _SMALLEST_DEFAULT = 1000
 # What ann-benchmarks and VIBE call data that is ranked by cosine.
 _COSINE_METRICS = ("angular", "cosine", "normalized")
 _BLOCK = 8192
+_HELD_OUT = 2000
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Inputs:
     queries: Mapped | None
     sizes: list[int]
     note: str
-    model: str  # Empty unless texts were embedded.
+    model: str  # What embedded them, where that is known.
+    from_texts: bool
 
 
 def is_built_in(data: Any) -> bool:
@@ -56,10 +58,19 @@ def _stage_inputs(
         notes.append('these are synthetic vectors; for real sentences, pip install ".[text]"')
     sizes = sweep.sizes or (_BUILT_IN_SIZES if is_built_in(data) else [])
     whole = _DEFAULT_MATRIX_ROWS if sweep.job == "matrix" else MAX_ROWS
-    base = _read(data, max(sizes, default=whole), sweep.reading)
+    holds_out = sweep.job == "query" and queries is None
+    wanted = max(sizes, default=whole) + ((sweep.hold_out or _HELD_OUT) if holds_out else 0)
+    base = _read(data, min(wanted, MAX_ROWS), sweep.reading)
+    if base.rows < 2:
+        raise ValueError(f"a benchmark needs at least 2 rows, and {base.name} has {base.rows}")
+    given = base.queries if queries is None else queries
+    others = None if given is None else _read(given, None, sweep.reading.for_queries())
+    from_texts = any(side.vectors is None for side in (base, others) if side)
+    base, others = embedded(base, others, model=next(iter(sweep.model), None), progress=progress)
+    if holds_out and others is None:
+        base, others = _hold_out(base, sweep.hold_out, spare=base.rows >= wanted)
+
     rows = base.rows
-    if rows < 2:
-        raise ValueError(f"a benchmark needs at least 2 rows, and {base.name} has {rows}")
     if sweep.sizes and max(sizes) > rows:
         notes.append(f"{base.name} has only {rows:,} rows, so that is the largest size")
     if base.metric and base.metric not in _COSINE_METRICS:
@@ -70,9 +81,6 @@ def _stage_inputs(
     sizes = sizes or [rows, *(n for n in (rows // 4, rows // 16) if n >= _SMALLEST_DEFAULT)]
     sizes = sorted({min(n, rows) for n in sizes})
 
-    given = base.queries if queries is None else queries
-    others = None if given is None else _read(given, None, sweep.reading.for_queries())
-    base, others = embedded(base, others, model=sweep.model, progress=progress)
     vectors, asked = files.enter_context(stage(_finite_blocks(base))), None
     if others is not None:
         if not len(others.vectors) or others.vectors.shape[1] != vectors.dim:
@@ -80,11 +88,28 @@ def _stage_inputs(
                 f"the queries must be rows of {vectors.dim} values, as in {base.name}, "
                 f"but have shape {others.vectors.shape}"
             )
-        asked = files.enter_context(stage(_finite_blocks(others, "the queries")))
+        asked = files.enter_context(
+            stage(_finite_blocks(others, None if given is None else "the queries"))
+        )
     for note in notes:
         warnings.warn(note, stacklevel=2)
     model = next((side.embedder.model for side in (base, others) if side and side.embedder), "")
-    return Inputs(base.name, vectors, asked, sizes, "; ".join(notes), model)
+    return Inputs(base.name, vectors, asked, sizes, "; ".join(notes), model, from_texts)
+
+
+def _hold_out(
+    whole: corpus.Corpus, count: int | None, spare: bool
+) -> tuple[corpus.Corpus, corpus.Corpus]:
+    """The corpus less its first rows, and those as queries: unless to `spare`, at most a tenth."""
+    count = count or (_HELD_OUT if spare else max(1, min(_HELD_OUT, whole.rows // 10)))
+    if count > whole.rows - 2:
+        raise ValueError(f"{whole.name} has {whole.rows:,} rows, too few to hold out {count:,}")
+    numbers = np.arange(whole.rows) if whole.numbers is None else whole.numbers
+    kept, held = (
+        replace(whole, vectors=whole.vectors[part], numbers=numbers[part])
+        for part in (slice(count, None), slice(count))
+    )
+    return kept, held
 
 
 def _read(data: Any, limit: int | None, reading: ReadOptions) -> corpus.Corpus:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from simcore.bench.contestants import Function
 from simcore.bench.measure import Task
 from simcore.bench.processes import Failure, Limits, Worker
 from simcore.strategies import Strategy
@@ -34,15 +35,17 @@ class Launcher:
         self._templates: dict[str, _Template] = {}
         self._unforkable: set[str] = set()
 
-    def launch(self, task: Task, strategy: Strategy, limits: Limits) -> tuple[Worker, float]:
+    def launch(
+        self, task: Task, strategy: Strategy | Function, limits: Limits
+    ) -> tuple[Worker, float]:
         """A process that is ready to measure `task`, and the seconds that warming it took."""
-        small = task.first(strategy.warm_up_rows)
+        small, family = task.first(strategy.warm_up_rows), task.case.name or strategy.name
         limits = replace(limits, memory=limits.memory + _LIBRARY_BYTES)
         # Elsewhere, system libraries make a fork unsafe.
-        if sys.platform != "linux" or strategy.name in self._unforkable:
+        if sys.platform != "linux" or family in self._unforkable:
             return _ready(Worker.start(self._descriptors), task, small, limits)
 
-        template = self._template(strategy.name, task, small, limits)
+        template = self._template(family, task, small, limits)
         brief = replace(limits, seconds=min(limits.seconds, 3 + 30 * template.call_seconds))
         try:
             worker, seconds = _ready(template.worker.fork(), task, small, brief, template.worked)
@@ -52,7 +55,7 @@ class Launcher:
             # The fork may be to blame (CUDA, a private thread pool), so the case gets a clean try.
             worker, seconds = _ready(Worker.start(self._descriptors), task, small, limits)
             if failure.status == "timeout" and seconds < brief.seconds:
-                self._unforkable.add(strategy.name)
+                self._unforkable.add(family)
             return worker, seconds
         return worker, template.seconds + seconds
 
@@ -65,8 +68,10 @@ class Launcher:
             self._templates[family] = _Template(Worker.start(self._descriptors))
         template, rows = self._templates[family], small.vectors.rows
         if rows > template.rows:
-            alone = replace(small, case=msgspec.structs.replace(task.case, threads=1, workers=0))
-            slowdown = max(1, task.case.threads * rows / task.case.n)
+            case = msgspec.structs.replace(task.case, threads=1, build_threads=1, workers=0)
+            alone = replace(small, case=case)
+            threads = max(task.case.threads, task.case.build_threads)
+            slowdown = max(1, threads * rows / task.case.n)
             allowed = replace(limits, seconds=limits.seconds * slowdown)
             try:
                 clock, template.worked = template.worker.ask("warm_up", alone, limits=allowed)

@@ -76,13 +76,16 @@ def commit() -> str:
     return _output("git", "-C", str(_PACKAGE), "describe", "--always", "--dirty", "--exclude=*")
 
 
-def versions(family: type[Strategy], cluster: bool) -> dict[str, str]:
-    """Versions of Python and of the installed packages that a family of strategies may use."""
+def versions(family: type[Strategy] | None, cluster: bool) -> dict[str, str]:
+    """Versions of Python and of the installed packages that a family of strategies may use.
+
+    Without a family, it is a function of the user's, which may use any.
+    """
     names = list(_CORE)
-    if family.peer or family.name == "torch" or cluster or _is_plugin(family):
+    if not family or family.peer or family.name == "torch" or cluster or _is_plugin(family):
         names += _OPTIONAL
-    for entry in importlib.metadata.entry_points(group="simcore.strategies", name=family.name):
-        if entry.dist:
+    for entry in importlib.metadata.entry_points(group="simcore.strategies"):
+        if family and entry.name == family.name and entry.dist:
             names.append(entry.dist.name)
             names += [re.split(r"[^\w.-]", needed)[0] for needed in entry.dist.requires or []]
     found = {name: _version(name) for name in names}

@@ -50,5 +50,6 @@ class Display:
         if self._live:
             return
         outcome = duration(record.times[0]) if record.status == "ok" else record.status
-        case = f"n = {record.case.n:,}, {describe(record.case.strategy)['label']}"
+        label = record.case.name or describe(record.case.strategy)["label"]
+        case = f"n = {record.case.n:,}, {label}"
         self._console.print(f"[{self._done}/{self._total}] {case}: {outcome}", soft_wrap=True)

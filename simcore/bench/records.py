@@ -35,6 +35,20 @@ class Case(msgspec.Struct, frozen=True):
     threshold: float | None = None
     model: str = ""
     run: str = ""
+    name: str = ""  # A contestant's own, in place of its spec.
+    build_threads: int = 0
+
+
+class Lookups(msgspec.Struct, frozen=True):
+    """What a turn of the query job measures besides its batch. Times are in seconds."""
+
+    build: float
+    index_bytes: int | None
+    count: int  # Of calls with one query, which the rest describe.
+    mean: float
+    p50: float
+    p99: float
+    recall: float
 
 
 class Sample(msgspec.Struct, frozen=True):
@@ -44,6 +58,12 @@ class Sample(msgspec.Struct, frozen=True):
     peak_bytes: int
     quality: Quality
     seed: int | None = None
+    lookups: Lookups | None = None
+
+    @property
+    def searching(self) -> float:
+        """All the seconds that a repeat takes."""
+        return self.seconds + (self.lookups.count * self.lookups.mean if self.lookups else 0)
 
 
 class Facts(msgspec.Struct, frozen=True):
@@ -66,6 +86,9 @@ class Record(msgspec.Struct, kw_only=True):
     samples: list[Sample] = []
     warmup_seconds: float = 0.0
     facts: Facts = Facts()
+    # What a contestant with a name of its own claims, since no spec says.
+    exact: bool = False
+    peer: bool = False
     data: str  # A hash of the vectors and queries.
     first_rows: str = ""  # A hash of the first vectors, which every size of one corpus shares.
     note: str = ""
@@ -79,12 +102,20 @@ class Record(msgspec.Struct, kw_only=True):
     def times(self) -> list[float]:
         return [sample.seconds for sample in self.samples]
 
+    @property
+    def cost(self) -> float:
+        """The seconds that a first turn takes, with the build of an index."""
+        return median(s.searching + (s.lookups.build if s.lookups else 0) for s in self.samples)
+
     def row(self) -> dict[str, Any]:
         """This record in the columns of the results table."""
         shared = ("status", "reason", "note", "machine", "code", "commit", "date")
         row = msgspec.structs.asdict(self.case) | {name: getattr(self, name) for name in shared}
         row["data"] = self.first_rows[:8]
         row["versions"] = ", ".join(f"{name} {number}" for name, number in self.versions.items())
+        if name := row.pop("name"):
+            row |= {"label": name, "family": name.partition(":")[0], "named": False}
+            row |= {"exact": self.exact, "peer": self.peer}
         if self.status != "ok":
             return row
 
@@ -92,7 +123,7 @@ class Record(msgspec.Struct, kw_only=True):
         row |= self.facts.index | {
             "seconds": median(self.times),
             "peak_mb": median(sample.peak_bytes for sample in self.samples) / MEGABYTE,
-            "max_error": max(mark.max_error for mark in marks),
+            "max_error": max((m.max_error for m in marks if m.max_error is not None), default=None),
             "repeats": len(self.samples),
             "seeds": len({sample.seed for sample in self.samples} - {None}),
             "warmup_seconds": self.warmup_seconds,
@@ -110,7 +141,24 @@ class Record(msgspec.Struct, kw_only=True):
             row["recall_high"] = min(1.0, max(recalls) + spread)
         if precisions := [mark.precision for mark in marks if mark.precision is not None]:
             row["precision"] = fmean(precisions)
+        if turns := [sample.lookups for sample in self.samples if sample.lookups]:
+            row |= _lookup_columns(turns)
         return row
+
+
+def _lookup_columns(turns: list[Lookups]) -> dict[str, Any]:
+    means = [turn.mean for turn in turns]
+    low, high = median_interval(means) if len(turns) > 1 else (None, None)
+    return {
+        "build_seconds": median(turn.build for turn in turns),
+        "index_bytes": turns[0].index_bytes,
+        "single_seconds": median(means),
+        "single_seconds_low": low,
+        "single_seconds_high": high,
+        "single_recall": fmean([turn.recall for turn in turns], [turn.count for turn in turns]),
+        "p50_seconds": median(turn.p50 for turn in turns),
+        "p99_seconds": median(turn.p99 for turn in turns),
+    }
 
 
 class _Versioned(msgspec.Struct):

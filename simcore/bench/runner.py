@@ -7,14 +7,18 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import numpy as np
 import pandas as pd
 import xxhash
 
-from simcore.bench import machine, plan, records, table, truth
+from simcore.bench import contestants, machine, plan, records, table, truth
+from simcore.bench.favorites import expected_seconds, favorites
 from simcore.bench.inputs import Inputs, is_built_in, open_inputs
 from simcore.bench.launcher import Launcher
 from simcore.bench.measure import Task
@@ -24,15 +28,19 @@ from simcore.bench.records import Case, Record
 from simcore.bench.sweep import Sweep, parse
 from simcore.bench.trial import Trial
 from simcore.core import memory
+from simcore.workers import default_threads
 
 # With no data, strategies or sizes named, the run is a first look and should be over soon.
 _FIRST_LOOK_SECONDS = 85
 _MEMORY_SHARE = 0.9
+# Of what is left of a budget: for the smallest size, and then for the favorites at the largest.
+_SCOUTING_SHARE, _FAVORITES_SHARE = 0.3, 0.85
 
 
 def run(
     data: Any = None,
     *,
+    strategies: Any = None,
     queries: Any = None,
     out: str | Path | None = None,
     progress: bool = False,
@@ -40,28 +48,40 @@ def run(
 ) -> pd.DataFrame:
     """Measure strategies on `data`, and return a table with a row for each case.
 
-    `data` and `queries` are arrays, files or built-in data sets, and `settings` are the fields of
+    `data` and `queries` are arrays, files or built-in data sets. `strategies` lists specs,
+    `Strategy` instances and functions, or maps names to them. `settings` are the fields of
     `simcore.bench.sweep.Sweep`. With `out`, every sample is saved there as it is taken, and the
     same call again resumes.
     """
     started = time.monotonic()
     if os.name != "posix":
         raise OSError("simcore bench needs Linux or macOS; on Windows, use WSL")
-    sweep = parse(settings)
-    plan.check(sweep)
+    specs, others = contestants.split(strategies)
+    whole = parse(settings | {"strategies": specs})
+    plan.check(whole)
     if out is not None:
         out = Path(out)
         records.folder(out).mkdir(parents=True, exist_ok=True)
+    first_look = is_built_in(data) and not (specs or others or whole.sizes or whole.all)
 
-    with open_inputs(data, queries, sweep, progress) as inputs:
-        until = started + (sweep.budget or math.inf)
-        first_look = is_built_in(data) and not (sweep.strategies or sweep.sizes or sweep.all)
-        if first_look and not sweep.budget:
-            until = time.monotonic() + _FIRST_LOOK_SECONDS
-        limits = Limits(sweep.timeout, sweep.memory or _MEMORY_SHARE * memory.available(), until)
-        descriptors = [mapped.descriptor for mapped in (inputs.vectors, inputs.queries) if mapped]
-        with closing(Launcher(descriptors)) as launcher, Display(progress) as display:
-            measured = _Run(sweep, inputs, limits, out, launcher, display).all_sizes(first_look)
+    measured: list[Record] = []
+    each_model = [
+        msgspec.structs.replace(whole, model=[model]) for model in dict.fromkeys(whole.model)
+    ] or [whole]
+    for done, sweep in enumerate(each_model, 1):
+        with open_inputs(data, queries, sweep, progress) as inputs:
+            if len(each_model) > 1 and not inputs.from_texts:
+                raise ValueError(f"{inputs.name} holds vectors, so it cannot compare models")
+            until = started + (sweep.budget or math.inf) * done / len(each_model)
+            if first_look and not sweep.budget:
+                until = time.monotonic() + _FIRST_LOOK_SECONDS
+            limits = Limits(
+                sweep.timeout, sweep.memory or _MEMORY_SHARE * memory.available(), until
+            )
+            descriptors = [side.descriptor for side in (inputs.vectors, inputs.queries) if side]
+            with closing(Launcher(descriptors)) as launcher, Display(progress) as display:
+                session = _Run(sweep, inputs, limits, out, launcher, display)
+                measured += session.all_sizes(others, first_look)
     return table.frame(record.row() for record in measured)
 
 
@@ -77,91 +97,125 @@ class _Run:
     ) -> None:
         self._sweep, self._inputs, self._limits = sweep, inputs, limits
         self._out, self._launcher, self._display = out, launcher, display
-        sides = (inputs.vectors.first(2), inputs.queries)
+        self._truths: dict[int, truth.Truth] = {}
+        self._free_at_start = memory.available()
         self._first_rows = xxhash.xxh3_64_hexdigest(
-            "".join(truth.digest(side.open()) for side in sides if side).encode()
+            "".join(truth.digest(side) for side in self._sides(2) if side is not None).encode()
         )
         self._own_code = machine.own_code()
         self._plugin_code: Callable[..., str] = functools.cache(machine.plugin_code)
         self._versions: Callable[..., dict[str, str]] = functools.cache(machine.versions)
         self._so_far: dict[tuple[str, int, int], list[Record]] = defaultdict(list)
 
-    def all_sizes(self, first_look: bool) -> list[Record]:
+    def all_sizes(self, others: list[contestants.Contestant], first_look: bool) -> list[Record]:
         sizes = self._inputs.sizes
-        # Smaller sizes serve the growth charts, which draw one spec of each family.
-        planned = [
-            plan.entries(self._sweep, n, defaults_only=first_look and n < sizes[-1]) for n in sizes
-        ]
-        self._display.expect(sum(map(len, planned)))
-        return [
-            record
-            for position, (n, entries) in enumerate(zip(sizes, planned, strict=True))
-            for record in self._one_size(n, entries, share=n / sum(sizes[position:]))
-        ]
-
-    def _one_size(self, n: int, entries: list[plan.Entry], share: float) -> list[Record]:
-        """Every case gets one sample if the budget allows. Repeats get `share` of what is left."""
-        sweep = self._sweep
-        vectors = self._inputs.vectors.first(n).open()
-        queries = self._inputs.queries.open() if self._inputs.queries else None
-        data = "-".join(truth.digest(part) for part in (vectors, queries) if part is not None)
-
-        @functools.cache
-        def exact() -> truth.Truth:
-            self._display.doing(f"n = {n:,}: exact answers")
-            return truth.exact(sweep.job, vectors, queries, k=sweep.k, threshold=sweep.threshold)
-
-        trials = [self._trial(entry, n, data) for entry in entries]
+        by_size = []
+        for n in sizes:
+            # Smaller sizes serve the growth charts, which draw one spec of each family.
+            brief, asked = first_look and n < sizes[-1], bool(self._inputs.queries)
+            entries = plan.entries(self._sweep, n, others, queries=asked, defaults_only=brief)
+            data = "-".join(truth.digest(side) for side in self._sides(n) if side is not None)
+            by_size.append([self._trial(entry, n, data) for entry in entries])
+        everything = [trial for trials in by_size for trial in trials]
+        self._display.expect(len(everything))
         try:
-            for trial in _quickest_first(trials):
-                if trial.record.status == "ok" and not trial.record.samples:
-                    self._first_turn(trial, exact)
-                self._display.measured(trial.record)
-            now = time.monotonic()
-            end = now + share * (self._limits.until - now)
-            waiting = _quickest_first(trials)
-            while waiting := [trial for trial in waiting if self._goes_again(trial, end)]:
-                for trial in waiting:
-                    if self._goes_again(trial, end):
-                        self._turn(trial, exact)
+            if self._limits.until < math.inf:
+                self._favorites_first(by_size[0], by_size[-1])
+            for position, trials in enumerate(by_size):
+                self._one_size(trials, share=sizes[position] / sum(sizes[position:]))
         finally:
-            for trial in trials:
+            for trial in everything:
                 trial.close()
-        return [trial.record for trial in trials]
+        return [trial.record for trial in everything]
+
+    def _favorites_first(self, smallest: list[Trial], largest: list[Trial]) -> None:
+        """Scout the smallest size, and then give the full size its likely winners and a peer."""
+        if smallest is not largest:
+            self._sample_once([*favorites(smallest), *smallest], self._after(_SCOUTING_SHARE))
+        self._sample_once(favorites(largest), self._after(_FAVORITES_SHARE))
+
+    def _sample_once(self, trials: list[Trial], end: float) -> None:
+        """A first call for each that should be over by `end`. The rest are left for later."""
+        for trial in trials:
+            seconds = max(trial.outlasted, expected_seconds(trial))
+            fits = time.monotonic() + seconds < end and not trial.hopeless(self._limits)
+            if trial.record.status == "ok" and not trial.record.samples and fits:
+                self._turn(trial, end)
+
+    def _one_size(self, trials: list[Trial], share: float) -> None:
+        """Every case gets one sample if the budget allows. Repeats get `share` of what is left."""
+        for trial in _quickest_first(trials):
+            if trial.record.status == "ok" and not trial.record.samples:
+                self._first_turn(trial)
+            self._display.measured(trial.record)
+        end, waiting = self._after(share), _quickest_first(trials)
+        while waiting := [trial for trial in waiting if self._goes_again(trial, end)]:
+            for trial in waiting:
+                if self._goes_again(trial, end):
+                    self._turn(trial, self._limits.until)
+        for trial in trials:
+            trial.close()
+
+    def _after(self, share: float) -> float:
+        """When this share of what is left of the budget will be spent."""
+        now = time.monotonic()
+        return now + share * (self._limits.until - now)
 
     def _goes_again(self, trial: Trial, end: float) -> bool:
         return trial.wants_more(self._sweep) and time.monotonic() + trial.forecast() < end
 
-    def _first_turn(self, trial: Trial, exact: Callable[[], truth.Truth]) -> None:
+    def _first_turn(self, trial: Trial) -> None:
+        record, until = trial.record, self._limits.until
         reason = trial.hopeless(self._limits)
-        if not reason and time.monotonic() + trial.forecast() > self._limits.until:
-            reason = OUT_OF_BUDGET
-        if reason:
-            trial.record.status, trial.record.reason = "skipped", reason
-            self._save(trial.record)
-        else:
-            self._turn(trial, exact)
+        if not reason and time.monotonic() + trial.forecast() < until:
+            self._turn(trial, until)
+            # A waiting case holds its index. Where memory is short, it has its repeats at once.
+            while self._sweep.job == "query" and self._goes_again(trial, until) and self._crowded():
+                self._turn(trial, until)
+        if record.status == "ok" and not record.samples:
+            record.status, record.reason = "skipped", reason or OUT_OF_BUDGET
+            # With --fresh, a case that was not reached keeps its earlier measurement.
+            earlier = self._out and records.load(record.key, self._out)
+            if not (earlier and earlier.samples):
+                self._save(record)
 
-    def _turn(self, trial: Trial, exact: Callable[[], truth.Truth]) -> None:
-        record, answers = trial.record, exact()
-        self._display.doing(
-            f"n = {record.case.n:,}: {trial.strategy.short_spec}, call {len(record.samples) + 1}"
-        )
+    def _crowded(self) -> bool:
+        return memory.available() < self._free_at_start / 2
+
+    def _turn(self, trial: Trial, until: float) -> None:
+        record, answers = trial.record, self._exact(trial.task.case.n)
+        name = record.case.name or trial.strategy.short_spec
+        self._display.doing(f"n = {record.case.n:,}: {name}, call {len(record.samples) + 1}")
         try:
-            trial.take_turn(self._launcher, answers, self._sweep, self._limits)
+            trial.take_turn(
+                self._launcher, answers, self._sweep, replace(self._limits, until=until)
+            )
         except Failure as failure:
             trial.close()
-            # A repeat that the budget cuts short takes nothing from the samples before it.
-            if failure.status != "skipped" or not record.samples:
-                record.status, record.reason = failure.status, failure.reason
-                record.limit = failure.limit
+            if failure.status == "skipped":
+                # A call that the budget cuts short takes nothing from the samples before it.
+                return
+            record.status, record.reason = failure.status, failure.reason
+            record.limit = failure.limit
         if not trial.wants_more(self._sweep):
             trial.close()
         record.date = datetime.now(UTC)
         self._save(record)
 
+    def _sides(self, n: int) -> tuple[np.ndarray, np.ndarray | None]:
+        queries = self._inputs.queries
+        return self._inputs.vectors.first(n).open(), queries.open() if queries else None
+
+    def _exact(self, n: int) -> truth.Truth:
+        if n not in self._truths:
+            self._display.doing(f"n = {n:,}: exact answers")
+            goal: dict[str, Any] = {"k": self._sweep.k, "threshold": self._sweep.threshold}
+            self._truths[n] = truth.exact(self._sweep.task, *self._sides(n), **goal)
+        return self._truths[n]
+
     def _trial(self, entry: plan.Entry, n: int, data: str) -> Trial:
         sweep, inputs, strategy = self._sweep, self._inputs, entry.strategy
+        _, name, pickled, _ = entry.contestant
         case = Case(
             dataset=inputs.name,
             job=sweep.job,
@@ -171,13 +225,17 @@ class _Run:
             threads=entry.threads,
             workers=entry.workers,
             queries=inputs.queries.rows if inputs.queries else 0,
-            k=sweep.k if sweep.job == "top-k" else None,
+            k=sweep.k if sweep.task == "top-k" else None,
             threshold=sweep.threshold if sweep.job == "pairs" else None,
             model=inputs.model,
+            run=sweep.label,
+            name=name,
+            build_threads=(sweep.build_threads or default_threads()) if sweep.job == "query" else 0,
         )
-        code = self._own_code + self._plugin_code(type(strategy))
-        versions = self._versions(type(strategy), bool(entry.workers))
-        question = (case.job, case.k, case.threshold, data)
+        family = None if pickled else type(strategy)
+        own = self._plugin_code(family) if family else xxhash.xxh3_64_hexdigest(pickled)
+        code, versions = self._own_code + own, self._versions(family, bool(entry.workers))
+        question = (case.job, case.k, case.threshold, data, case.run, case.name, case.build_threads)
         method = (case.strategy, list(entry.seeds), case.threads, case.workers, code, versions)
         record = Record(
             key=xxhash.xxh3_128_hexdigest(repr((question, method, machine.fingerprint())).encode()),
@@ -185,6 +243,8 @@ class _Run:
             data=data,
             first_rows=self._first_rows,
             note=inputs.note,
+            exact=strategy.exact,
+            peer=strategy.peer,
             machine=machine.describe(),
             versions=versions,
             code=code,
@@ -200,8 +260,8 @@ class _Run:
             record = stored
             self._save(record)
 
-        same_spec = self._so_far[case.strategy, case.threads, case.workers]
-        task = Task(case, inputs.vectors.first(n), inputs.queries)
+        same_spec = self._so_far[name or case.strategy, case.threads, case.workers]
+        task = Task(case, inputs.vectors.first(n), inputs.queries, pickled)
         trial = Trial(task, strategy, entry.seeds, record, smaller=list(same_spec))
         same_spec.append(record)
         return trial

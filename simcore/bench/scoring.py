@@ -1,7 +1,7 @@
 """How good an answer is. Only its ids are believed: every score is computed again."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,23 @@ class Quality:
     # Half the width of the 95% interval that sampling rows leaves; 0 when all were checked.
     recall_error: float | None = None
     precision: float | None = None
-    # The largest gap between a reported score and the true cosine.
-    max_error: float = 0.0
+    # The largest gap between a reported score and the true cosine; None if it gave none.
+    max_error: float | None = 0.0
 
 
 def score(
     answer: Any, truth: Truth, vectors: np.ndarray, queries: np.ndarray | None = None
 ) -> Quality:
     """Mark what `top_k`, `pairs` or `matrix` returned for the data that `truth` describes."""
-    if truth.job == "top-k":
-        return _score_neighbors(answer, truth, vectors, queries)
-    if truth.job == "pairs":
-        return _score_pairs(answer, truth, vectors, queries)
-    return _score_matrix(np.asarray(answer), truth, vectors, queries)
+    if truth.job == "matrix":
+        return _score_matrix(np.asarray(answer), truth, vectors, queries)
+    mark = _score_neighbors if truth.job == "top-k" else _score_pairs
+    quality = mark(answer, truth, vectors, queries)
+    return replace(quality, max_error=None) if answer.scores is None else quality
+
+
+def _scores(answer: Any, ids: np.ndarray) -> np.ndarray:
+    return np.zeros(ids.shape) if answer.scores is None else np.asarray(answer.scores)
 
 
 def _score_neighbors(
@@ -42,7 +46,7 @@ def _score_neighbors(
     if truth.k == 0:
         return Quality(1.0, 0.0)
     places = np.repeat(np.arange(len(truth.rows)), truth.k)
-    ids, reported = answer.ids[truth.rows].ravel(), answer.scores[truth.rows].ravel()
+    ids, reported = answer.ids[truth.rows].ravel(), _scores(answer, answer.ids)[truth.rows].ravel()
     places, cosines, error = _real_partners(places, ids, reported, truth, vectors, queries)
     found = places[cosines >= truth.target[places] - TOLERANCE]
     recall, spread = _recall(found, np.full(len(truth.rows), truth.k), truth.total)
@@ -60,7 +64,7 @@ def _score_pairs(
     for own, other in sides:
         sampled = np.isin(own, truth.rows)
         places = np.searchsorted(truth.rows, own[sampled])
-        parts.append((places, other[sampled], np.asarray(answer.scores)[sampled]))
+        parts.append((places, other[sampled], _scores(answer, left)[sampled]))
         strays += int(np.count_nonzero((own < 0) | (own >= truth.total)))
     places, ids, reported = (np.concatenate(column) for column in zip(*parts, strict=True))
     claimed = len(places) + strays

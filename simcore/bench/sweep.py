@@ -17,7 +17,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 class Sweep(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What to measure and how hard to try. An empty list asks for the default."""
 
-    job: Literal["top-k", "pairs", "matrix"] = "top-k"
+    job: Literal["top-k", "pairs", "matrix", "query"] = "top-k"
     strategies: list[str] = []
     all: bool = False
     sizes: list[Annotated[int, msgspec.Meta(ge=2)]] = []
@@ -25,7 +25,10 @@ class Sweep(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     threshold: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.9
     threads: list[Count] = []
     workers: list[Annotated[int, msgspec.Meta(ge=0)]] = []
-    model: str | None = None
+    build_threads: Count | None = None
+    hold_out: Count | None = None
+    model: list[str] = []
+    label: str = ""
     reading: ReadOptions = ReadOptions()
     repeats: Count = 15
     seeds: Count = 3
@@ -35,15 +38,20 @@ class Sweep(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     memory: Count | None = None
     fresh: bool = False
 
+    @property
+    def task(self) -> str:
+        """The job that a strategy must be able to do, and that answers are marked as."""
+        return "top-k" if self.job == "query" else self.job
+
 
 def parse(settings: Mapping[str, Any]) -> Sweep:
     """Check settings as a person writes them: `"2m"`, `"4GB"`, one value in place of a list."""
     plain = {name: _plain(value) for name, value in settings.items() if value is not None}
-    for name in plain.keys() & {"strategies", "sizes", "threads", "workers"}:
+    for name in plain.keys() & {"strategies", "model", "sizes", "threads", "workers"}:
         values = plain[name] if isinstance(plain[name], list) else [plain[name]]
-        if name != "strategies":
+        if name not in ("strategies", "model"):
             values = [part.strip() for value in values for part in str(value).split(",")]
-        plain[name] = values
+        plain[name] = [parse_count(each, name) for each in values] if name == "sizes" else values
     for name in plain.keys() & {"case_time", "timeout", "budget"}:
         plain[name] = parse_duration(plain[name], name)
     if isinstance(plain.get("memory"), str):
@@ -97,4 +105,6 @@ def read_toml(path: Path) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return list(value) if isinstance(value, tuple | range) else value
+    if isinstance(value, list | tuple | range):
+        return list(map(_plain, value))
+    return str(value) if isinstance(value, Path) else value

@@ -99,7 +99,7 @@ def frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     defaults = {name: default for name, (_, default) in COLUMNS.items()}
     described = functools.cache(describe)
     filled = [
-        defaults | ({} if "family" in row else described(row["strategy"])) | dict(row)
+        defaults | ({} if row["job"] == OTHER_JOB else described(row["strategy"])) | dict(row)
         for row in rows
     ]
     table = pd.DataFrame(filled, columns=list(COLUMNS))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from simcore.bench.contestants import Function
 from simcore.bench.launcher import Launcher
 from simcore.bench.measure import Task
 from simcore.bench.peak import MEGABYTE
@@ -19,8 +20,6 @@ from simcore.strategies import Strategy
 
 # A first call this quick is cheap to throw away, and short enough for cold caches to show in it.
 _CHEAP_SECONDS = 0.5
-# A call that spent more than this share of its time importing or compiling is no sample.
-_LOADING_SHARE = 0.02
 _MOST_DISCARDED = 2
 # A case is skipped only when its forecast passes a limit by this factor.
 _HOPELESS = 1.5
@@ -31,30 +30,33 @@ _TELLING_SECONDS = 0.1
 @dataclass
 class Trial:
     task: Task
-    strategy: Strategy
+    strategy: Strategy | Function
     seeds: Sequence[int | None]
     record: Record
     # The same spec at each smaller size, in order.
     smaller: Sequence[Record]
     worker: Worker | None = None
+    outlasted: float = 0.0  # The seconds after which the budget cut a call short.
     _resting: bool = False  # Between turns, and so fit to take a command.
 
     def wants_more(self, sweep: Sweep) -> bool:
         times = self.record.times
         if self.record.status != "ok" or len(times) >= sweep.repeats:
             return False
-        if times and sum(times) + median(times) > min(sweep.case_time, sweep.timeout):
+        spent = [sample.searching for sample in self.record.samples]
+        if spent and sum(spent) + median(spent) > min(sweep.case_time, sweep.timeout):
             return False
-        return len(times) < len(self.seeds) or not is_tight(times)
+        singly = [sample.lookups.mean for sample in self.record.samples if sample.lookups]
+        return len(times) < len(self.seeds) or not (is_tight(times) and is_tight(singly or times))
 
     def forecast(self) -> float:
         """Seconds that the next call should take, erring low; 0 when nothing is known."""
         if self.record.samples:
-            return median(self.record.times)
-        timed = [(each.case.n, median(each.times)) for each in self._measured()]
+            return median(sample.searching for sample in self.record.samples)
+        timed = [(each.case.n, each.cost) for each in self.measured_before()]
         if timed and timed[-1][1] < _TELLING_SECONDS:
             timed = timed[-1:]
-        return _extrapolate(timed, self.task.case.n)
+        return max(self.outlasted, _extrapolate(timed, self.task.case.n))
 
     def hopeless(self, limits: Limits) -> str | None:
         """Why the smaller sizes show that this one cannot finish, if they do."""
@@ -63,7 +65,7 @@ class Trial:
                 return f"at n = {record.case.n:,}, {record.reason}"
         if (seconds := self.forecast()) > _HOPELESS * limits.seconds:
             return f"smaller sizes point to {seconds:,.1f} s, past the {limits.seconds:g} s timeout"
-        peaks = [(each.case.n, each.samples[-1].peak_bytes) for each in self._measured()]
+        peaks = [(each.case.n, each.samples[-1].peak_bytes) for each in self.measured_before()]
         # One size cannot tell a fixed buffer from memory that grows.
         telling = len(peaks) > 1 and peaks[-2][1] > MEGABYTE
         peak = _extrapolate(peaks, self.task.case.n, least=0) if telling else 0
@@ -85,8 +87,10 @@ class Trial:
         self.worker.resume()
         seed = self.seeds[len(record.samples) % len(self.seeds)]
         for discarded in range(_MOST_DISCARDED + 1):
+            self.outlasted = limits.until - time.monotonic()
             sample, clock = self.worker.ask("measure", truth, seed, limits=limits)
-            cold = clock.loading > _LOADING_SHARE * clock.seconds or clock.seconds < cheap
+            self.outlasted = 0
+            cold = clock.is_cold or clock.seconds < cheap
             if not cold or discarded == _MOST_DISCARDED:
                 break
             warmup, cheap = warmup + clock.seconds, 0.0
@@ -120,7 +124,7 @@ class Trial:
             return
         self.close()  # The sample stands without them.
 
-    def _measured(self) -> list[Record]:
+    def measured_before(self) -> list[Record]:
         return [record for record in self.smaller if record.status == "ok" and record.samples]
 
 

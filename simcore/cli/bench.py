@@ -24,7 +24,9 @@ def bench(
     queries: Annotated[str | None, _what] = None,
     threads: Annotated[str | None, _what] = None,
     workers: Annotated[str | None, _what] = None,
-    model: Annotated[str | None, _what] = None,
+    build_threads: Annotated[int | None, _what] = None,
+    hold_out: Annotated[int | None, _what] = None,
+    model: Annotated[list[str] | None, _what] = None,
     timeout: Annotated[str | None, _effort] = None,
     memory: Annotated[str | None, _effort] = None,
     budget: Annotated[str | None, _effort] = None,
@@ -33,6 +35,8 @@ def bench(
     seeds: Annotated[int | None, _effort] = None,
     fresh: Annotated[bool | None, _effort] = None,
     out: Path | None = None,
+    label: str | None = None,
+    predict: str | None = None,
     reading: Reading = READING,
 ) -> None:
     """Time strategies on a corpus, score them against exact cosine, and say which to use.
@@ -44,7 +48,7 @@ def bench(
     data
         A file of texts or vectors, docstrings (the default), synthetic, or a .toml sweep.
     job
-        Default: top-k.
+        Default: top-k. query builds an index, and searches it in a batch and a query at a time.
     strategies
         A spec, in which / lists values: lsh:nbits=64/128. Repeat it for more. Default: a sweep
         of every family that starts quickly.
@@ -59,11 +63,15 @@ def bench(
     queries
         A file of rows to search for, in place of the corpus against itself.
     threads
-        Thread counts, such as 1,2. Default: all cores.
+        Thread counts, such as 1,2. Default: all cores, but 1 to search an index.
     workers
         Sizes of a local Dask cluster, such as 0,1,2, where 0 is no cluster.
+    build_threads
+        Threads that build an index. Default: all cores.
+    hold_out
+        Rows that the query job takes as its queries, without --queries. Default: up to 2,000.
     model
-        The model that embeds texts.
+        The model that embeds texts. Repeat it to measure with each.
     timeout
         Time after which a case is stopped, not counting compilation. Default: 120s.
     memory
@@ -80,22 +88,29 @@ def bench(
         Measure again what the output folder already holds.
     out
         The folder for results. Default: simcore-results.
+    label
+        A name for this run, which keeps it apart from others in the folder.
+    predict
+        Forecast time and memory for this many rows, such as 10M.
     """
     # An option that was not given is None, and leaves the sweep file's value or the default.
     given: dict[str, Any] = {name: value for name, value in locals().items() if value is not None}
     given |= {name: value for name, value in vars(given.pop("reading")).items() if value}
 
     from simcore.bench.runner import run
-    from simcore.bench.sweep import read_toml
+    from simcore.bench.sweep import parse_count, read_toml
     from simcore.cli.main import say
     from simcore.cli.report import present
 
     if data and data.endswith(".toml"):
         given = read_toml(Path(given.pop("data"))) | given
     out = Path(given.pop("out", "simcore-results"))
+    larger = parse_count(given.pop("predict", None), "predict")
+    if larger and given.get("job") == "query":
+        raise ValueError("predict is for top-k, pairs and matrix, not the query job")
     try:
         table = run(out=out, **given | {"progress": True})
     except KeyboardInterrupt:
         say(f"stopped; what was measured is in {out}, and the same command resumes")
         raise
-    present(table, out)
+    present(table, out, predict=larger)

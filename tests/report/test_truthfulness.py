@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from simcore import bench, report, strategies
-from simcore.bench import inputs
 from simcore.cli.main import main
+from simcore.corpus import loading
 from simcore.corpus.synthetic import synthetic
 from simcore.report import selection
 from simcore.report.notes import notes
@@ -118,19 +118,19 @@ def test_released_records_open_whole():
 
 
 def test_two_models_in_one_folder_are_both_shown_and_named(tmp_path, monkeypatch, capsys):
-    def embedded(texts, model, **_):
-        return inputs.replace(texts, vectors=synthetic(len(texts.texts), 16, seed=len(model)))
+    def embed(texts, model, **_):
+        return synthetic(len(texts), 16, seed=len(model))
 
-    monkeypatch.setattr(inputs, "embedded", embedded)
+    monkeypatch.setattr(loading, "embed", embed)
+    monkeypatch.setattr(loading, "full_name", str)
     (tmp_path / "texts.txt").write_text("".join(f"text {number}\n" for number in range(50)))
-    for model in ("small", "a/larger"):
-        bench.run(
-            tmp_path / "texts.txt", model=model, strategies="chunked", repeats=1, out=tmp_path
-        )
+    settings = {"strategies": "chunked", "repeats": 1, "out": tmp_path}
+    for models in ("small", ["a/larger", "third one"]):
+        bench.run(tmp_path / "texts.txt", model=models, **settings)
     assert main(["report", str(tmp_path)]) == 0
     for output in (capsys.readouterr().out, (tmp_path / "report.html").read_text()):
         assert "texts.txt by small" in output and "texts.txt by a/larger" in output
-    assert list(pd.read_csv(tmp_path / "summary.csv").model) == ["small", "a/larger"]
+    assert list(pd.read_csv(tmp_path / "summary.csv").model) == ["small", "a/larger", "third one"]
 
 
 def test_the_exact_baseline_of_the_bits_chart_is_of_the_same_size(results_of):
