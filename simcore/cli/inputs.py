@@ -96,7 +96,8 @@ class Queries:
     query_id_column: str | None = None
     query_format: str | None = None
 
-    def read(self, reading: ReadOptions, keep_empty: bool) -> Corpus | None:
+    def read(self, reading: ReadOptions, **others: Any) -> Corpus | None:
+        """`others` are the keywords of `read_corpus`."""
         if self.queries is None:
             if self.query_column or self.query_id_column or self.query_format:
                 raise ValueError("the --query-* options need --queries FILE")
@@ -108,7 +109,7 @@ class Queries:
             id_column=self.query_id_column or options.id_column,
             format=self.query_format,
         )
-        return read_corpus(self.queries, options, keep_empty=keep_empty)
+        return read_corpus(self.queries, options, **others)
 
 
 # What a command gets when none of a group's options is given.

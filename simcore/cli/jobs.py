@@ -1,40 +1,27 @@
 """`simcore top-k`, `simcore pairs` and `simcore matrix`."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
 import simcore
-from simcore.cli.inputs import (
-    EMBEDDING,
-    NO_QUERIES,
-    READING,
-    Data,
-    Embedding,
-    Progress,
-    Queries,
-    Reading,
-    Threads,
-)
+from simcore.cli.inputs import EMBEDDING, NO_QUERIES, READING, Data, Embedding, Queries, Reading
 from simcore.cli.main import say
-from simcore.core.memory import parse_size
-from simcore.corpus.loading import Corpus, read_corpus
-from simcore.corpus.records import ReadOptions
-from simcore.execution.cluster import executor
+from simcore.cli.searching import COSINE, SEARCHING, Carry, Job, Recall, Searching, column_list
+from simcore.cli.summaries import Tally, describe_groups
+from simcore.corpus.loading import Corpus
 
 if TYPE_CHECKING:
     from simcore.corpus.writers.destination import Destination
     from simcore.corpus.writers.tables import Batch
 
 PICTURE_FORMATS = ("png", "svg", "pdf")
-# A search of fewer scores is over before a progress bar could be read.
-LONG_SEARCH = 2_000_000_000
 
 Output = Annotated[
     Path | None,
@@ -43,38 +30,6 @@ Output = Annotated[
         help="A .csv, .jsonl, .parquet or .npz file. By default, CSV on standard output.",
     ),
 ]
-Recall = Annotated[
-    float | None,
-    Parameter(
-        group="Searching",
-        validator=Number(gt=0, lte=1),
-        help="Take the fastest way to this recall, such as 0.95. By default the answer is exact.",
-    ),
-]
-
-
-@Parameter(name="*", group="Searching")
-@dataclass(frozen=True, kw_only=True)
-class Searching:
-    """
-    Parameters
-    ----------
-    strategy
-        A spec such as lsh:nbits=512. `simcore info` lists the strategies.
-    memory
-        The most memory to take, such as 2GB. By default, a share of what is free.
-    scheduler
-        The address of a Dask scheduler to run on.
-    workers
-        Start a Dask cluster of this many processes on this machine.
-    """
-
-    strategy: Annotated[str, Parameter(alias="-s")] = "auto"
-    threads: Threads = None
-    memory: str | None = None
-    scheduler: str | None = None
-    workers: Annotated[int | None, Parameter(validator=Number(gte=1))] = None
-    progress: Progress = None
 
 
 def top_k(
@@ -82,12 +37,14 @@ def top_k(
     /,
     *,
     k: Annotated[int, Parameter(name=("-k", "--k"), validator=Number(gte=1))] = 10,
+    threshold: Annotated[float | None, Parameter(alias="-t", validator=COSINE)] = None,
     output: Output = None,
+    carry: Carry = None,
     recall: Recall = None,
     reading: Reading = READING,
     queries: Queries = NO_QUERIES,
     embedding: Embedding = EMBEDDING,
-    searching: Searching = Searching(),
+    searching: Searching = SEARCHING,
 ) -> None:
     """List each row's nearest neighbors: row,rank,neighbor,score.
 
@@ -95,26 +52,34 @@ def top_k(
     ----------
     k
         How many neighbors to list for each row.
+    threshold
+        Leave out the neighbors that score below this cosine.
     """
     from simcore.corpus.writers.answers import write_neighbors
 
-    job = _Job("top-k", data, reading, queries, embedding, searching)
-    with job.answer(simcore.iter_top_k, k, recall, output) as (to, batches, corpus, asked):
-        write_neighbors(to, batches, corpus, asked)
+    job = Job("top-k", data, reading, queries, embedding, searching, column_list(carry))
+    if threshold != threshold:
+        raise ValueError("--threshold is a cosine, from -1 to 1, not nan")
+    with _answer(job, simcore.iter_top_k, k, recall, output) as (to, batches, corpus, asked):
+        tally = Tally(corpus, asked)
+        listed = map(_reaching, batches, repeat(threshold))
+        write_neighbors(to, map(tally.add_neighbors, listed), corpus, asked)
+    say(tally.describe_neighbors(threshold))
 
 
 def pairs(
     data: Data,
     /,
     *,
-    threshold: Annotated[float, Parameter(alias="-t", validator=Number(gte=-1, lte=1))] = 0.9,
+    threshold: Annotated[float, Parameter(alias="-t", validator=COSINE)] = 0.9,
     groups: bool = False,
     output: Output = None,
+    carry: Carry = None,
     recall: Recall = None,
     reading: Reading = READING,
     queries: Queries = NO_QUERIES,
     embedding: Embedding = EMBEDDING,
-    searching: Searching = Searching(),
+    searching: Searching = SEARCHING,
 ) -> None:
     """List every pair whose cosine reaches a threshold: left,right,score.
 
@@ -123,18 +88,27 @@ def pairs(
     threshold
         The lowest cosine to list.
     groups
-        List the groups that the pairs connect instead: group,size,row.
+        List the groups that the pairs connect instead, each with its lowest cosine.
     """
     from simcore.corpus.writers.answers import write_groups, write_pairs
+    from simcore.corpus.writers.groups import find_groups
 
     if groups and queries.queries is not None:
         raise ValueError("--groups joins the rows of one input, so it cannot go with --queries")
-    job = _Job("pairs", data, reading, queries, embedding, searching)
-    with job.answer(simcore.iter_pairs, threshold, recall, output) as (to, batches, corpus, asked):
+    job = Job("pairs", data, reading, queries, embedding, searching, column_list(carry))
+    with _answer(job, simcore.iter_pairs, threshold, recall, output) as (
+        to,
+        batches,
+        corpus,
+        asked,
+    ):
         if groups:
-            write_groups(to, batches, corpus)
+            found = find_groups(batches, corpus.vectors, searching.threads)
+            write_groups(to, found, corpus)
         else:
-            write_pairs(to, batches, corpus, asked)
+            tally = Tally(corpus, asked)
+            write_pairs(to, map(tally.add_pairs, batches), corpus, asked)
+    say(describe_groups(found, corpus.rows) if groups else tally.describe_pairs(threshold))
 
 
 def matrix(
@@ -145,7 +119,7 @@ def matrix(
     reading: Reading = READING,
     queries: Queries = NO_QUERIES,
     embedding: Embedding = EMBEDDING,
-    searching: Searching = Searching(),
+    searching: Searching = SEARCHING,
 ) -> None:
     """Write the cosine of every row with every row, or draw it as a heat map.
 
@@ -160,7 +134,7 @@ def matrix(
     from simcore.corpus.writers.mapped import write_mapped
     from simcore.corpus.writers.tables import TABLE_FORMATS
 
-    job = _Job("matrix", data, reading, queries, embedding, searching)
+    job = Job("matrix", data, reading, queries, embedding, searching)
     formats = ("npy", *TABLE_FORMATS, *PICTURE_FORMATS)
     with destination(output, formats, (data, queries.queries)) as to:
         # A row's place in the matrix is its number, so empty records keep theirs.
@@ -175,8 +149,8 @@ def matrix(
         with job.arguments(corpus, asked) as arguments:
 
             def compute(out: Any = None, rows: slice | None = None) -> Any:
-                strip = {} if rows is None else {"queries": (asked or corpus).vectors[rows]}
-                return simcore.matrix(corpus.vectors, out=out, **arguments | strip)
+                strip = asked and asked.vectors if rows is None else (asked or corpus).vectors[rows]
+                return simcore.matrix(corpus.vectors, queries=strip, out=out, **arguments)
 
             if to.format in PICTURE_FORMATS:
                 draw_heat_map(to, compute(), asked or corpus, corpus)
@@ -191,75 +165,34 @@ def _vectors(corpus: Corpus, asked: Corpus | None) -> list[Any]:
     return [side.vectors for side in (corpus, asked) if side is not None]
 
 
-@dataclass(frozen=True)
-class _Job:
-    """The steps that the three commands share. Options and files are checked before embedding."""
+def _reaching(batch: "Batch", threshold: float | None) -> "Batch":
+    if threshold is None:
+        return batch
+    reaches = batch["score"] >= np.float32(threshold)
+    return {name: values[reaches] for name, values in batch.items()}
 
-    name: str
-    data: str
-    reading: ReadOptions
-    queries: Queries
-    embedding: Embedding
-    searching: Searching
 
-    def read(self, keep_empty: bool = False) -> tuple[Corpus, Corpus | None]:
-        from simcore.strategies import parse
+@contextmanager
+def _answer(
+    job: Job, search: Callable[..., Any], size: float, recall: float | None, output: Path | None
+) -> Iterator[tuple["Destination", Iterator["Batch"], Corpus, Corpus | None]]:
+    """Where to write, the answer in batches, and the inputs whose rows it names."""
+    from simcore.corpus.writers.destination import destination
+    from simcore.corpus.writers.journal import resumable
+    from simcore.corpus.writers.tables import TABLE_FORMATS
 
-        strategy = parse(self.searching.strategy)
-        if self.name not in strategy.jobs:
-            raise ValueError(f"the strategy {strategy.name} cannot do {self.name}")
-        if missing := strategy.missing():
-            raise ImportError(missing)
-        if self.searching.memory is not None:
-            parse_size(self.searching.memory)
-        if self.queries.queries == self.data == "-":
-            raise ValueError("only one of DATA and --queries can be standard input")
-        corpus = read_corpus(self.data, self.reading, keep_empty=keep_empty)
-        return corpus, self.queries.read(self.reading, keep_empty)
+    with destination(output, TABLE_FORMATS, (job.data, job.queries.queries)) as to:
+        corpus, asked = job.embed(*job.read())
+        with job.arguments(corpus, asked) as arguments:
+            arguments |= {"queries": asked and asked.vectors, "recall": recall}
 
-    def embed(self, corpus: Corpus, asked: Corpus | None) -> tuple[Corpus, Corpus | None]:
-        options = self.searching
-        return self.embedding.apply(corpus, asked, options.progress, threads=options.threads)
+            def search_from(start: int) -> Iterator[Any]:
+                for batch in search(corpus.vectors, size, start=start, **arguments):
+                    if recall and batch.rows.start == start and batch.estimated_recall:
+                        say(f"using {batch.spec}; estimated recall {batch.estimated_recall:.3f}")
+                    yield batch
+                    del batch
 
-    @contextmanager
-    def arguments(self, corpus: Corpus, asked: Corpus | None) -> Iterator[dict[str, Any]]:
-        """The library's keyword arguments, valid while any cluster is up."""
-        options = self.searching
-        is_long = corpus.rows * (asked or corpus).rows >= LONG_SEARCH
-        by_default = is_long and sys.stderr.isatty()
-        with executor(options.scheduler, options.workers, options.threads) as client:
-            yield {
-                "queries": asked and asked.vectors,
-                "strategy": options.strategy,
-                "threads": options.threads,
-                "memory": options.memory,
-                "progress": by_default if options.progress is None else options.progress,
-                "executor": client,
-            }
-
-    @contextmanager
-    def answer(
-        self, search: Callable[..., Any], size: float, recall: float | None, output: Path | None
-    ) -> Iterator[tuple["Destination", Iterator["Batch"], Corpus, Corpus | None]]:
-        """Where to write, the answer in batches, and the inputs whose rows it names."""
-        from simcore.corpus.writers.destination import destination
-        from simcore.corpus.writers.journal import resumable
-        from simcore.corpus.writers.tables import TABLE_FORMATS
-
-        with destination(output, TABLE_FORMATS, (self.data, self.queries.queries)) as to:
-            corpus, asked = self.embed(*self.read())
-            with self.arguments(corpus, asked) as arguments:
-
-                def search_from(start: int) -> Iterator[Any]:
-                    found = search(corpus.vectors, size, recall=recall, start=start, **arguments)
-                    for batch in found:
-                        if recall and batch.rows.start == start and batch.estimated_recall:
-                            say(
-                                f"using {batch.spec}; estimated recall {batch.estimated_recall:.3f}"
-                            )
-                        yield batch
-                        del batch
-
-                inputs = _vectors(corpus, asked)
-                identity = (self.name, size, recall, self.searching.strategy)
-                yield to, resumable(search_from, to.checkpoints, inputs, identity), corpus, asked
+            inputs = _vectors(corpus, asked)
+            identity = (job.name, size, recall, job.searching.strategy)
+            yield to, resumable(search_from, to.checkpoints, inputs, identity), corpus, asked

@@ -14,6 +14,7 @@ COMMANDS = {
     "gate": ("gate:gate", "Fail if one commit is slower or less accurate than another."),
     "top-k": ("jobs:top_k", "List each row's nearest neighbors."),
     "pairs": ("jobs:pairs", "List the pairs, or the groups, of near-duplicates."),
+    "dedupe": ("dedupe:dedupe", "Write the input without its near-duplicates."),
     "matrix": ("jobs:matrix", "Write the cosine of every row with every row."),
     "embed": ("embed:embed", "Turn texts into vectors."),
     "cache": ("cache:cache", "Show or clear what simcore keeps on disk."),

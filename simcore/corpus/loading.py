@@ -1,6 +1,7 @@
 """From what the user names, a file or a built-in data set, to vectors."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from simcore.corpus.embedding import embed
 from simcore.corpus.embedding.models import can_embed, full_name
 from simcore.corpus.embedding.settings import Role
-from simcore.corpus.records import DEFAULT_MODEL, Embedder, ReadOptions, Records, note
+from simcore.corpus.records import DEFAULT_MODEL, Embedder, Optionally, ReadOptions, Records, note
 
 SYNTHETIC_ROWS = 100_000
 
@@ -30,6 +31,9 @@ class Corpus:
     metric: str | None = None
     # What made the vectors, if that is known.
     embedder: Embedder | None = None
+    # As in `Records`.
+    carried: dict[str, list[Any]] = field(default_factory=dict)
+    table: Any = None
 
     @property
     def rows(self) -> int:
@@ -59,15 +63,32 @@ def load(
 
 
 def read_corpus(
-    data: str, options: ReadOptions, limit: int | None = None, *, keep_empty: bool = False
+    data: str,
+    options: ReadOptions,
+    limit: int | None = None,
+    *,
+    carry: Sequence[str] = (),
+    keep_empty: bool = False,
+    keep_table: bool = False,
 ) -> Corpus:
-    """The records that take part, not yet embedded."""
-    records = read_records(data, options, limit)
+    """The records that take part, not yet embedded, with the columns named in `carry`."""
+    records = read_records(data, options, limit, carry)
+    # The table may hold the whole file in memory.
+    table = None
+    if keep_table:
+        from simcore.corpus.readers.table import stored_table
+
+        table = records.table or stored_table(records)
+    records = replace(records, table=table)
     # Synthetic rows are made to size, and are in random order already.
     return select(data, records, None if data == "synthetic" else limit, keep_empty=keep_empty)
 
 
-def read_records(data: str, options: ReadOptions, synthetic_rows: int | None = None) -> Records:
+def read_records(
+    data: str, options: ReadOptions, synthetic_rows: int | None = None, carry: Sequence[str] = ()
+) -> Records:
+    if data in ("synthetic", "docstrings") and not all(isinstance(x, Optionally) for x in carry):
+        raise ValueError(f"{data} has no columns")
     if data == "synthetic":
         from simcore.corpus.synthetic import synthetic
 
@@ -78,7 +99,7 @@ def read_records(data: str, options: ReadOptions, synthetic_rows: int | None = N
         return Records(texts=sentences())
     from simcore.corpus.readers import read
 
-    return read(data, options)
+    return read(data, options, carry)
 
 
 def select(
@@ -105,6 +126,7 @@ def select(
         vectors=None if records.vectors is None else records.vectors[numbers],
         texts=records.texts and [records.texts[row] for row in rows],
         ids=records.ids and [records.ids[row] for row in rows],
+        carried={name: [values[row] for row in rows] for name, values in records.carried.items()},
         numbers=numbers,
     )
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import msgspec
@@ -117,6 +117,10 @@ class Records:
     metric: str | None = None
     # Only vectors that simcore made have this.
     embedder: Embedder | None = None
+    # The values of the columns that were asked for beside these, by name.
+    carried: dict[str, list[Any]] = field(default_factory=dict)
+    # Every column, as a `readers.table.Table`, if the input holds more than the above.
+    table: Any = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.texts or ()) if self.vectors is None else len(self.vectors)

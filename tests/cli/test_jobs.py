@@ -2,6 +2,7 @@ import os
 import shutil
 import stat
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 import pytest
 
 import simcore
+from simcore.cli.main import main
 from simcore.corpus import load
 from simcore.corpus.synthetic import synthetic
-from simcore.corpus.writers import tables
+from simcore.corpus.writers import groups, tables
 
 pytestmark = pytest.mark.usefixtures("word_counts")
 
@@ -121,7 +123,56 @@ def test_groups_follow_chains_of_pairs_largest_first(run):
     degrees = np.radians([100, 0, 200, 20, 101, 40])
     np.save("arc.npy", np.c_[np.cos(degrees), np.sin(degrees)])
     found = run("pairs arc.npy --groups").table
-    assert found.values.tolist() == [[0, 3, 1], [0, 3, 3], [0, 3, 5], [1, 2, 0], [1, 2, 4]]
+    assert found.values[:, :3].tolist() == [[0, 3, 1], [0, 3, 3], [0, 3, 5], [1, 2, 0], [1, 2, 4]]
+    np.testing.assert_allclose(found.lowest_score, np.cos(np.radians([40, 40, 40, 1, 1])), 1e-6)
+
+
+def test_each_group_shows_its_lowest_cosine(run, monkeypatch):
+    monkeypatch.setattr(groups, "SMALL_GROUP", 3)
+    monkeypatch.setattr(groups, "GATHERED_VALUES", 16 * 7)
+    x = synthetic(300, 16)
+    np.save("many.npy", x)
+    result, scores = run("pairs many.npy --groups -t 0.85"), simcore.matrix(x)
+    assert result.table["size"].nunique() > 3
+    for _, group in result.table.groupby("group"):
+        lowest = scores[np.ix_(group.row, group.row)].min()
+        np.testing.assert_allclose(group.lowest_score, lowest, atol=1e-5)
+    assert f"within a group is {result.table.lowest_score.min():.3f}" in result.err
+
+
+def test_a_search_ends_with_a_summary(run):
+    assert run("pairs t.csv -t 0.8").err.endswith("3 pairs at 0.8 or more, among 3 of 5 rows\n")
+    assert run("pairs x.npy -t 1 --queries q.npy").err.endswith("among 7 of 7 queries\n")
+    assert (
+        "5 neighbors for 5 rows; the nearest has a median score of 0.866"
+        in run("top-k t.csv -k 1").err
+    )
+
+
+def test_top_k_leaves_out_neighbors_below_a_threshold(run):
+    every, result = run("top-k x.npy").table, run("top-k x.npy --threshold 0.6")
+    expected = every[every.score >= 0.6].reset_index(drop=True)
+    pd.testing.assert_frame_equal(result.table, expected)
+    assert f"{len(expected)} neighbors for {expected.row.nunique()} of 60 rows" in result.err
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_carried_columns_follow_their_rows(run, ending):
+    carried = {'a "b"': list("uvwxyz"), "size": np.arange(6) / 2, "tags": [["x"], None] * 3}
+    frame = pd.DataFrame({"asked": TEXTS, **carried})
+    frame.to_parquet("c.parquet")
+    read = {"csv": pd.read_csv, "jsonl": partial(pd.read_json, lines=True)}.get(
+        ending, pd.read_parquet
+    )
+    assert main(["top-k", "c.parquet", "--carry", 'A "b", size,tags', "-o", f"a.{ending}"]) == 0
+    found = read(f"a.{ending}")
+    assert list(found['neighbor_a "b"']) == list(frame['a "b"'][found.neighbor])
+    assert list(found.row_size) == list(found.row / 2)
+    assert found.row_tags[0] == '["x"]'
+    found = run("pairs c.parquet --column asked --groups --carry size").table
+    assert list(found) == ["group", "size", "row", "text", "size_", "lowest_score"]
+    found = run("pairs t.csv --queries c.parquet --query-column asked --carry key,size").table
+    assert list(found)[-2:] == ["left_size", "right_key"]
 
 
 def test_matrix(run):
@@ -221,6 +272,17 @@ def test_replacing_a_file_keeps_its_links_and_its_privacy(run):
         ("top-k x.npy --memory lots", "2GB"),
         ("top-k x.npy --recall 95", "--recall"),
         ("top-k x.npy --workers 2 --scheduler here", "only one"),
+        ("top-k t.csv --carry absent", "no column 'absent'"),
+        ("top-k x.npy --queries q.npy --carry absent", "neither input has a column 'absent'"),
+        ("top-k x.npy --threshold nan", "threshold"),
+        ("dedupe t.csv -o t.csv", "is also the input"),
+        ("dedupe x.npy --against t.csv --removed t.csv", "is also the input"),
+        ("dedupe x.npy -o a.csv --removed a.csv", "a file of its own"),
+        ("dedupe x.npy -o a.txt", "cannot be written as .txt"),
+        ("dedupe x.npy --thresholds 85,90", "takes cosines"),
+        ("dedupe x.npy --thresholds 0.8 -o a.npy", "only reports"),
+        ("dedupe x.npy --label kind", "no column 'kind'"),
+        ("dedupe x.npy --against-column a", "need --against"),
         ("top-k", "DATA"),
         ("matrix x.npy", "--output"),
         ("matrix many.npy -o m.png", "heat map shows 1 to 2,000 rows"),

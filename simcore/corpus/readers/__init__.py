@@ -1,5 +1,6 @@
 """Every input format behind one function. A reader's libraries load only when it is used."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -27,13 +28,13 @@ _READERS = {
 FORMATS = {ending: reader for reader, endings in _READERS.items() for ending in endings}
 
 
-def read(name: str, options: ReadOptions) -> Records:
+def read(name: str, options: ReadOptions, carry: Sequence[str] = ()) -> Records:
     """The records of a file, a folder or "-". Any fault is an error that names the file."""
     shown = "standard input" if name == STANDARD_INPUT else name
     if name != STANDARD_INPUT:
         Path(name).stat()
     try:
-        return checked(_read(Source(name, options)), shown, options)
+        return checked(_read(Source(name, options, carry)), shown, options)
     except ShardError:
         raise
     except MemoryError:

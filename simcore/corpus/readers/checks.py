@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simcore.core.rows import as_rows
 from simcore.corpus.readers.cells import Kind, kind_of
 from simcore.corpus.readers.shards import Shards, check_finite, in_blocks
+from simcore.corpus.readers.table import stored_table
 from simcore.corpus.records import Optionally, ReadOptions, Records, note
 
 SAMPLED_TEXTS, SAMPLED_ROWS = 15, 64
@@ -26,7 +27,7 @@ def checked(records: Records, name: str, options: ReadOptions) -> Records:
     vectors = as_rows(records.vectors, "the array")
     if options.quantized:
         vectors = _dequantized(vectors, options.quantized)
-        records = replace(records, vectors=vectors)
+        records = replace(records, vectors=vectors, table=records.table or stored_table(records))
         if records.queries is not None:
             queries = _dequantized(records.queries, Optionally(options.quantized))
             records = replace(records, queries=queries)

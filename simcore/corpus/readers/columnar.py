@@ -17,22 +17,21 @@ from simcore.corpus.readers.cells import HEAD, Kind, kind_of
 from simcore.corpus.readers.columns import read_table
 from simcore.corpus.readers.shards import Shard, Shards, block_rows
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import SPARSE_KEY, Table, listing
+from simcore.corpus.readers.table import BATCH_ROWS, SPARSE_KEY, Table, listing
 from simcore.corpus.records import EMBEDDER_KEY, Embedder, Records
 
 # A column's name, and then the names of the struct fields that lead to the values.
 FieldPath = tuple[str, ...]
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType)
-_BATCH_ROWS = 1 << 16
 
 
 def read_parquet(source: Source, shards: Sequence[Source] = ()) -> Records:
-    return read_table(_Columnar(_ParquetFile, shards or [source]), source.name, source.options)
+    return read_table(_Columnar(_ParquetFile, shards or [source]), source)
 
 
 def read_arrow(source: Source, shards: Sequence[Source] = ()) -> Records:
-    return read_table(_Columnar(_ArrowFile, shards or [source]), source.name, source.options)
+    return read_table(_Columnar(_ArrowFile, shards or [source]), source)
 
 
 class _File(ABC):
@@ -166,9 +165,16 @@ class _Columnar(Table):
     def values(self, column: int) -> list[Any]:
         path, values = self._paths[column], []
         for file in self._files:
-            for batch in file.batches([path], _BATCH_ROWS):
+            for batch in file.batches([path], 8 * BATCH_ROWS):
                 values += _as_python(_leaf(batch, path))
         return values
+
+    def batches(self) -> Iterator[pa.Table]:
+        schemas = [file.schema for file in self._files]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        for file in self._files:
+            for batch in file.batches([(name,) for name in schema.names], BATCH_ROWS):
+                yield pa.table(batch).select(schema.names).cast(schema)
 
     def size(self, column: int) -> int:
         head = self._files[0].head(self._paths[column])

@@ -1,7 +1,9 @@
 """Choosing the column to compare, and reading it with its ids and texts."""
 
+import math
 import re
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ from numpy.typing import NDArray
 
 from simcore.core.rows import MAX_DIM
 from simcore.corpus.readers.cells import Kind, as_ids, as_texts, kind_of
-from simcore.corpus.readers.table import DEFAULT_COLUMN, Table, find, listing, plain
+from simcore.corpus.readers.source import Source
+from simcore.corpus.readers.table import DEFAULT_COLUMN, Table, find, listing, plain, spelled
 from simcore.corpus.records import ReadOptions, Records, note
 
 # With this many columns of numbers, a table may well be vectors with a label.
@@ -24,11 +27,26 @@ _UNREADABLE = (
 )
 
 
-def read_table(table: Table, source: str, options: ReadOptions) -> Records:
+def read_table(table: Table, source: Source) -> Records:
+    positions = (find(table.names, name) for name in source.carry)
+    carried = [column for column in positions if column is not None]
+    records = _read_compared(table, source.name, source.options, carried)
+    values = {table.names[i]: as_carried(table.values(i)[: len(records)]) for i in carried}
+    return replace(records, carried=values, table=table)
+
+
+def as_carried(values: list[Any]) -> list[Any]:
+    """Numbers, if all are whole or all are finite. Otherwise texts."""
+    if all(type(value) is float and math.isfinite(value) for value in values):
+        return values
+    return as_ids([spelled(x) if isinstance(x, list | dict | bytes) else x for x in values])
+
+
+def _read_compared(table: Table, source: str, options: ReadOptions, carried: list[int]) -> Records:
     names = table.names
     id_column = find(names, options.id_column)
     named = _named(names, options.column, id_column)
-    chosen = named or _choose(table, id_column, options.as_text)
+    chosen = named or _choose(table, id_column, carried, options.as_text)
     kind = Kind.TEXT if options.as_text else table.kinds[chosen[0]]
     if len(chosen) > MAX_DIM:
         raise ValueError(f"it has {len(chosen):,} dimensions; the limit is {MAX_DIM:,}")
@@ -119,10 +137,11 @@ def _called_text(table: Table, id_column: int | None) -> list[int]:
     ]
 
 
-def _choose(table: Table, id_column: int | None, as_text: bool) -> list[int]:
+def _choose(table: Table, id_column: int | None, carried: list[int], as_text: bool) -> list[int]:
     """One column of texts or of vectors, or several of numbers."""
     names = [plain(name) for name in table.names]
     free = [i for i, name in enumerate(names) if i != id_column and not _ID_NAME.fullmatch(name)]
+    free = [i for i in free if i not in carried]
     if 0 in free and not names[0] and len(names) > 1:
         # The index that pandas writes.
         free.remove(0)

@@ -3,8 +3,9 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ TAIL_BYTES = 1 << 19
 
 
 def read_delimited(source: Source, delimiter: str = "") -> Records:
-    return read_table(_Delimited(source, delimiter), source.name, source.options)
+    return read_table(_Delimited(source, delimiter), source)
 
 
 class _Delimited(Grid):
@@ -47,7 +48,8 @@ class _Delimited(Grid):
         if opening.count(self._delimiter) >= MAX_COLUMNS and not options.column:
             _check_width(opening, self._delimiter)
 
-        self._utf8 = source.utf8()
+        self._source, self._utf8 = source, source.utf8()
+        self.own_formats = ({"csv": "csv", "tsv": "tsv", "tab": "tsv"}.get(source.format, "txt"),)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH))
         is_tabbed = (default if self._delimiter == NO_DELIMITER else self._delimiter) == "\t"
         if options.quoting:
@@ -101,6 +103,15 @@ class _Delimited(Grid):
                 line = reader.line_num + 1
         except csv.Error as error:
             raise ValueError(f"the row that starts on line {line} {_explain(error)}") from None
+
+    def copy(self, keep: Sequence[bool], format: str) -> bytes:
+        starts = [line for line, _ in self._parse()]
+        ends = dict(pairwise([*starts, self._utf8.count(b"\n") + 2]))
+        records = (line for line, _ in self.numbered_records())
+        kept = set(compress(records, keep))
+        # Whatever else is below the header, such as totals, would no longer be true.
+        dropped = (start for start in starts if start >= self.first_line and start not in kept)
+        return self._source.without_lines({i for line in dropped for i in range(line, ends[line])})
 
     def values(self, column: int) -> list[Any]:
         if table := self._read_quickly([column], pa.large_string()):

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+import pyarrow as pa
+
 from simcore.corpus.readers.cells import HEAD, Kind, as_vectors, is_number, kind_of
 from simcore.corpus.readers.header import (
     Cells,
@@ -18,13 +20,13 @@ from simcore.corpus.readers.header import (
     table_start,
 )
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import DEFAULT_COLUMN, Table, plain
+from simcore.corpus.readers.table import DEFAULT_COLUMN, Table, as_arrow, plain
 from simcore.corpus.records import note
 
 # The line on which each row that is not blank starts, and its cells.
 Rows = Iterator[tuple[int, Cells]]
 
-SAMPLED_CELLS = 4000
+SAMPLED_CELLS, BATCH_CELLS = 4000, 1 << 20
 # Not a thousands separator, which has exactly three digits after it and no zero before it.
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*)?\s*")
 _TOTAL = re.compile(
@@ -123,6 +125,11 @@ class Grid(Table):
 
     def values(self, column: int) -> list[Any]:
         return [cells[column] for _, cells in self.numbered_records()]
+
+    def batches(self) -> Iterator[pa.Table]:
+        rows = (cells for _, cells in self.numbered_records())
+        while batch := list(islice(rows, max(1, BATCH_CELLS // self._width))):
+            yield as_arrow(self.names, zip(*batch, strict=True))
 
     def size(self, column: int) -> int:
         return sum(map(len, self._sampled(column)))

@@ -1,16 +1,18 @@
 """JSON and JSON Lines."""
 
 import json
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, compress
 from typing import Any
 
 import msgspec
+import pyarrow as pa
 
 from simcore.corpus.readers.cells import HEAD, Kind, from_values, kind_of
 from simcore.corpus.readers.columns import read_table
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import SPARSE_KEY, Table
+from simcore.corpus.readers.table import SPARSE_KEY, Table, as_arrow
 from simcore.corpus.records import EMBEDDER_KEY, Embedder, Records
 
 # The keys that lead to a value. None steps into a list of one object, as APIs return it.
@@ -89,17 +91,40 @@ def _records(items: Any, source: Source) -> Records:
     if not isinstance(items, list):
         raise ValueError("expected a list of texts, of vectors or of objects")
     if items and isinstance(items[0], dict):
-        return read_table(_Objects(items), source.name, source.options)
+        return read_table(_Objects(items, source), source)
     source.refuse_columns()
-    return from_values(items, source.options.as_text)
+    records = from_values(items, source.options.as_text)
+    name = "text" if records.vectors is None else "embedding"
+    return replace(records, table=_Values(items, source, name))
 
 
-class _Objects(Table):
-    def __init__(self, items: list[Any]) -> None:
+class _Values(Table):
+    """A list of texts or of vectors, as one column."""
+
+    def __init__(self, items: list[Any], source: Source, name: str = "") -> None:
+        self._items, self._source, self.names = items, source, [name]
+        self.own_formats = ("json", "jsonl") if source.format == "json" else ("jsonl", "json")
+
+    def values(self, column: int) -> list[Any]:
+        return self._items
+
+    def copy(self, keep: Sequence[bool], format: str) -> bytes:
+        if format == self.own_formats[0] == "jsonl":
+            return self._source.only_records(keep)
+        # Not msgspec, which would turn NaN into null.
+        lines = map(json.JSONEncoder(ensure_ascii=False).encode, compress(self._items, keep))
+        if format == "json":
+            return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
+        return "".join(f"{line}\n" for line in lines).encode()
+
+
+class _Objects(_Values):
+    def __init__(self, items: list[Any], source: Source) -> None:
+        super().__init__(items, source)
         if set(map(type, items)) != {dict}:
             row = next(row for row, item in enumerate(items) if not isinstance(item, dict))
             raise ValueError(f"row {row} is not an object, but row 0 is")
-        self._items, head = items, items[:HEAD]
+        head = items[:HEAD]
         keys = [key for key in dict.fromkeys(chain.from_iterable(items)) if key != EMBEDDER_KEY]
         self._heads = dict(
             leaf for key in keys for leaf in _leaves((key,), [item.get(key) for item in head])
@@ -115,6 +140,10 @@ class _Objects(Table):
         for step in steps:
             values = [_inside(value, step, row) for row, value in enumerate(values)]
         return values
+
+    def batches(self) -> Iterator[pa.Table]:
+        keys = list(dict.fromkeys(str(path[0]) for path in self._paths))
+        yield as_arrow(keys, ([item.get(key) for item in self._items] for key in keys))
 
     def size(self, column: int) -> int:
         return len(str(self._heads[self._paths[column]]))

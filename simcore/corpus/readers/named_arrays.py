@@ -13,10 +13,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from simcore.corpus.readers.cells import as_ids, as_texts, from_values
-from simcore.corpus.readers.columns import VECTOR_NAME
+from simcore.corpus.readers.columns import VECTOR_NAME, as_carried
 from simcore.corpus.readers.shards import Shard, Shards, in_blocks
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import find, listing
+from simcore.corpus.readers.table import ArrayTable, find, listing
 from simcore.corpus.records import EMBEDDER_KEY, Embedder, Records, note
 
 _SPARSE = "is a sparse matrix; save it dense, as toarray() gives it"
@@ -46,6 +46,8 @@ def read_npz(source: Source) -> Records:
         raise ValueError(f"it {_SPARSE}")
     stored = arrays.pop(EMBEDDER_KEY, None)
     records = _from_arrays(arrays, unreadable, source)
+    columns = {name: x for name, x in arrays.items() if x.shape[:1] == (len(records),)}
+    records = replace(records, table=ArrayTable(columns))
     if stored is None or records.vectors is not arrays.get("embedding", ()):
         return records
     return replace(records, embedder=Embedder.from_json([str(stored)]))
@@ -173,12 +175,13 @@ def _from_arrays(
 
     id_array = named(source.options.id_column)
     ids = None if id_array is None else as_ids(beside(id_array))
+    carried = {name: as_carried(beside(name)) for name in map(named, source.carry) if name}
     if chosen.ndim == 1 and chosen.dtype.kind in "OSU":
         values = [x.tolist() if isinstance(x, np.ndarray) else x for x in beside(name)]
         values = [x.decode() if isinstance(x, bytes) else x for x in values]
-        return replace(from_values(values, source.options.as_text), ids=ids)
+        return replace(from_values(values, source.options.as_text), ids=ids, carried=carried)
     labels = [n for n in ("text", "texts") if n in arrays and arrays[n].shape == chosen.shape[:1]]
-    return Records(as_texts(beside(labels[0])) if labels else None, chosen, ids)
+    return Records(as_texts(beside(labels[0])) if labels else None, chosen, ids, carried=carried)
 
 
 def _only_matrix(arrays: Mapping[str, Any], unreadable: Mapping[str, str]) -> str:

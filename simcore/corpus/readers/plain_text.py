@@ -1,6 +1,7 @@
 """A sentence a line, and a document a file."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from simcore.corpus.readers.cells import HEAD, as_texts, is_number
@@ -8,7 +9,7 @@ from simcore.corpus.readers.columns import MANY_NUMBERS
 from simcore.corpus.readers.delimiters import DELIMITERS, NO_DELIMITER, outline
 from simcore.corpus.readers.header import is_record
 from simcore.corpus.readers.source import Source, read_document
-from simcore.corpus.readers.table import DEFAULT_COLUMN, plain
+from simcore.corpus.readers.table import DEFAULT_COLUMN, Table, plain
 from simcore.corpus.readers.vector_lines import vectors_in
 from simcore.corpus.records import MAX_TEXT_LENGTH, Optionally, Records, note
 
@@ -38,7 +39,20 @@ def read_lines(source: Source) -> Records:
         )
     if not source.format:
         note(source.name, "reading a text a line; for a table pass --format, such as --format csv")
-    return Records(texts=as_texts(lines))
+    return Records(texts=as_texts(lines), table=_Lines(lines, source))
+
+
+class _Lines(Table):
+    own_formats = ("txt",)
+
+    def __init__(self, lines: list[str], source: Source) -> None:
+        self._lines, self._source, self.names = lines, source, [DEFAULT_COLUMN]
+
+    def values(self, column: int) -> list[str]:
+        return self._lines
+
+    def copy(self, keep: Sequence[bool], format: str) -> bytes:
+        return self._source.only_records(keep)
 
 
 def _header_delimiter(source: Source) -> str | None:

@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +28,8 @@ MAX_LINE_BYTES = 64_000_000
 class Source:
     name: str
     options: ReadOptions
+    # Columns to read beside the one that is compared.
+    carry: Sequence[str] = ()
 
     @cached_property
     def _endings(self) -> list[str]:
@@ -51,7 +53,7 @@ class Source:
 
     def refuse_columns(self) -> None:
         """For a format without columns, where naming one shows a misunderstanding."""
-        for name in (self.options.column, self.options.id_column):
+        for name in (self.options.column, self.options.id_column, *self.carry):
             if name is not None and not isinstance(name, Optionally):
                 raise ValueError(
                     f"no column {name!r}, as this is not read as a table; if it is one, "
@@ -116,6 +118,18 @@ class Source:
     def text(self) -> str:
         """With every kind of line end turned into a line feed."""
         return _with_line_feeds(decode(self._text_bytes, self.options.encoding))
+
+    def without_lines(self, dropped: Container[int]) -> bytes:
+        """The content as it is stored, less these lines, which count from 1."""
+        encoding = self.options.encoding or json.detect_encoding(self._text_bytes)
+        lines = io.StringIO(self._text_bytes.decode(encoding), newline="")
+        kept = (line for number, line in enumerate(lines, 1) if number not in dropped)
+        return "".join(kept).encode(encoding)
+
+    def only_records(self, keep: Sequence[bool]) -> bytes:
+        """The stored content of a file with a record a line, less those that are not kept."""
+        numbers = (i for i, line in enumerate(self.text().split("\n"), 1) if line.strip())
+        return self.without_lines({i for i, kept in zip(numbers, keep, strict=True) if not kept})
 
     def utf8(self) -> bytes:
         """`text` as UTF-8. Numbers are ASCII, and their large files are not copied."""

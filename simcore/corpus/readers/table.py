@@ -1,15 +1,21 @@
 """Named columns, the same for every format that has them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from simcore.corpus.readers.cells import Kind, as_vectors
-from simcore.corpus.records import Embedder, Optionally
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from simcore.core.threads import spans
+from simcore.corpus.readers.cells import HEAD, Kind, as_vectors
+from simcore.corpus.records import Embedder, Optionally, Records
 
 DEFAULT_COLUMN = "text"
 # An object with this field is a sparse vector, whose `values` alone mean nothing.
 SPARSE_KEY = "indices"
+BATCH_ROWS = 8192
 
 
 class Table(ABC):
@@ -21,13 +27,23 @@ class Table(ABC):
     nested: Container[int] = ()
     # Whether the first row of the file could as well be a record as a header.
     header_in_doubt = False
+    # The formats in which `copy` can write the records, the input's own first.
+    own_formats: tuple[str, ...] = ()
 
     @abstractmethod
     def values(self, column: int) -> list[Any]: ...
 
-    @abstractmethod
     def size(self, column: int) -> int:
         """About how many characters or bytes the column holds in the first rows."""
+        return len(str(self.values(column)[:HEAD]))
+
+    def batches(self) -> Iterator[pa.Table]:
+        """Every record and column, with the values as they are stored."""
+        yield as_arrow(self.names, map(self.values, range(len(self.names))))
+
+    def copy(self, keep: Sequence[bool], format: str) -> bytes:
+        """A file in one of `own_formats` that has only the kept records, each as it was."""
+        raise NotImplementedError
 
     def vector_column(self, column: int) -> Any:
         return as_vectors(self.values(column))
@@ -38,6 +54,51 @@ class Table(ABC):
     def embedder(self) -> Embedder | None:
         """What made the column `embedding`, if simcore wrote the file."""
         return None
+
+
+class ArrayTable(Table):
+    """Arrays of one length, which may be on disk. A matrix is a column of vectors."""
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        self.names, self.arrays = list(arrays), arrays
+
+    def values(self, column: int) -> list[Any]:
+        return np.asarray(self.arrays[self.names[column]]).tolist()
+
+    def batches(self) -> Iterator[pa.Table]:
+        for rows in spans(len(self.arrays[self.names[0]]), BATCH_ROWS):
+            yield pa.table({name: _as_column(array[rows]) for name, array in self.arrays.items()})
+
+
+def stored_table(records: Records) -> ArrayTable:
+    """The columns of an input that has none of its own."""
+    columns = {"id": records.ids, "text": records.texts, "embedding": records.vectors}
+    return ArrayTable({name: values for name, values in columns.items() if values is not None})
+
+
+def _as_column(values: Any) -> pa.Array:
+    if getattr(values, "ndim", 1) > 1:
+        inner = _as_column(values.reshape(-1, *values.shape[2:]))
+        return pa.FixedSizeListArray.from_arrays(inner, values.shape[1])
+    if isinstance(values, np.ndarray):
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    return pa.array(values)
+
+
+def as_arrow(names: Sequence[str], columns: Iterable[Sequence[Any]]) -> pa.Table:
+    """A column whose values have no one type becomes texts."""
+
+    def as_array(values: Sequence[Any]) -> pa.Array:
+        try:
+            return pa.array(values)
+        except (pa.ArrowException, OverflowError, TypeError):
+            return pa.array([None if value is None else spelled(value) for value in values])
+
+    return pa.Table.from_arrays(list(map(as_array, columns)), list(names))
+
+
+def spelled(value: Any) -> str:
+    return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else str(value)
 
 
 def plain(name: str) -> str:

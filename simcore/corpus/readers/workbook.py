@@ -1,9 +1,11 @@
 """Excel and OpenDocument workbooks."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
 
+import pyarrow as pa
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -18,7 +20,7 @@ from simcore.corpus.readers.columns import read_table
 from simcore.corpus.readers.grid import Grid, Rows
 from simcore.corpus.readers.header import MAX_TITLE_ROWS
 from simcore.corpus.readers.source import Source
-from simcore.corpus.readers.table import DEFAULT_COLUMN, find, listing, plain
+from simcore.corpus.readers.table import DEFAULT_COLUMN, as_arrow, find, listing, plain
 from simcore.corpus.records import Records, note
 
 
@@ -28,9 +30,18 @@ def read_workbook(source: Source) -> Records:
             sheet = _choose_sheet(book, source)
     except CalamineError as error:
         raise ValueError(f"not a whole workbook: {error}") from None
-    rows = list(_rows(sheet))
-    grid = Grid(source, lambda: iter(rows), rows[-1][1] if rows else [])
-    return read_table(grid, source.name, source.options)
+    return read_table(_Sheet(source, sheet), source)
+
+
+class _Sheet(Grid):
+    def __init__(self, source: Source, sheet: CalamineSheet) -> None:
+        self._sheet, rows = sheet, list(_rows(sheet))
+        super().__init__(source, lambda: iter(rows), rows[-1][1] if rows else [])
+
+    def batches(self) -> Iterator[pa.Table]:
+        cells = dict(_cells(self._sheet))
+        rows = [list(map(_stored, cells[line])) for line, _ in self.numbered_records()]
+        yield as_arrow(self.names, zip(*rows, strict=True))
 
 
 def _choose_sheet(book: CalamineWorkbook, source: Source) -> CalamineSheet:
@@ -64,10 +75,13 @@ def _choose_sheet(book: CalamineWorkbook, source: Source) -> CalamineSheet:
     return fitting[0]
 
 
-def _rows(sheet: CalamineSheet) -> Rows:
-    first_line = sheet.start[0] + 1 if sheet.start else 1
+def _cells(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
     rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
-    for line, values in enumerate(rows, first_line):
+    return enumerate(rows, sheet.start[0] + 1 if sheet.start else 1)
+
+
+def _rows(sheet: CalamineSheet) -> Rows:
+    for line, values in _cells(sheet):
         cells = [value if type(value) is str else _spell(value) for value in values]
         # A row of errors such as #N/A has no text, but is a record.
         if "".join(cells).strip() or any(isinstance(value, CellError) for value in values):
@@ -75,7 +89,11 @@ def _rows(sheet: CalamineSheet) -> Rows:
 
 
 def _spell(value: Any) -> str:
-    if isinstance(value, CellError):
-        return ""
-    # A workbook stores the id 12 as 12.0.
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return "" if isinstance(value, CellError) else str(_stored(value))
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, float):
+        # A workbook stores the id 12 as 12.0.
+        return int(value) if value.is_integer() else value
+    return value.value if isinstance(value, CellError) else None if value == "" else value

@@ -1,8 +1,9 @@
 """The columns of each answer: numbers first, then the ids and texts that they stand for."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,13 @@ from numpy.typing import NDArray
 
 from simcore.core.answers import Neighbors, Pairs
 from simcore.corpus.loading import Corpus
+from simcore.corpus.readers.columns import as_carried
 from simcore.corpus.records import Embedder
 from simcore.corpus.writers.destination import Destination
 from simcore.corpus.writers.tables import Batch, Column, write_table
+
+if TYPE_CHECKING:
+    from simcore.deduplication import Deduplication
 
 _NO_ROWS, _NO_SCORES = np.empty(0, np.int64), np.empty(0, np.float32)
 
@@ -43,15 +48,51 @@ def write_pairs(
     _write(to, batches, empty, {"left": queries or corpus, "right": corpus}, corpus)
 
 
-def write_groups(to: Destination, pairs: Iterable[Batch], corpus: Corpus) -> None:
-    """Rows that a chain of pairs connects, the largest group first. Lone rows are left out."""
-    labels = _components(pairs, len(corpus.vectors))
-    sizes = np.bincount(labels)[labels]
-    first_rows = np.unique(labels, return_index=True)[1][labels]
-    rows = np.lexsort((first_rows, -sizes))[: np.count_nonzero(sizes > 1)]
-    groups = np.cumsum(np.diff(labels[rows], prepend=-1) != 0) - 1
-    batch = {"group": groups, "size": sizes[rows], "row": rows}
-    _write(to, [], batch, {"row": corpus}, corpus)
+def write_groups(to: Destination, groups: Batch, corpus: Corpus) -> None:
+    numbers = [Column(name, name) for name in ("group", "size", "row")]
+    sides = {"row": corpus}
+    columns = _with_labels([*numbers, Column("lowest_score", "lowest_score")], sides, corpus)
+    columns.append(columns.pop(len(numbers)))
+    write_table(to, columns, _renumbered([groups], sides))
+
+
+def write_removed(
+    to: Destination, found: "Deduplication", corpus: Corpus, against: Corpus | None, **more: NDArray
+) -> None:
+    """Each removed row and the row that it repeats. `more` has further columns, a value a row."""
+    rows = found.removed
+    batch: dict[str, NDArray] = {
+        "row": rows,
+        "duplicate_of": found.duplicate_of[rows],
+        "score": found.scores[rows],
+    }
+    if against is not None:
+        batch["in_against"] = found.in_against[rows]
+    batch |= {name: values[rows] for name, values in more.items()}
+    columns = [Column(name, name) for name in batch]
+    # The partners' labels are looked up in those of both inputs, end to end.
+    batch["partner"] = batch["duplicate_of"] + corpus.rows * found.in_against[rows]
+    sides = {"row": corpus, "duplicate_of": _end_to_end(corpus, against)}
+    columns = _with_labels(columns, sides, corpus)
+    columns = [
+        replace(column, key="partner") if column.stored_as and column.key != "row" else column
+        for column in columns
+    ]
+    write_table(to, columns, [batch])
+
+
+def _end_to_end(first: Corpus, second: Corpus | None) -> Corpus:
+    """The labels of both, with blanks for a label that only one has."""
+    if second is None:
+        return first
+
+    def joined(mine: list[Any] | None, theirs: list[Any] | None) -> Any:
+        both = [*(mine or [""] * first.rows), *(theirs or [""] * second.rows)]
+        return as_carried(both) if mine or theirs else None
+
+    carried = {name: joined(x, second.carried.get(name)) for name, x in first.carried.items()}
+    texts, ids = joined(first.texts, second.texts), joined(first.ids, second.ids)
+    return Corpus(first.name, None, texts, ids, carried=carried)
 
 
 def write_rows(
@@ -65,23 +106,8 @@ def write_rows(
             np.lib.format.write_array_header_1_0(file, header)
             file.write(rows.data)
         return
-    columns = [Column("row", "row"), *_labels({"row": corpus}, corpus), Column(name, name)]
+    columns = [*_with_labels([Column("row", "row")], {"row": corpus}, corpus), Column(name, name)]
     write_table(to, columns, [{"row": np.arange(len(rows)), name: rows}], embedder)
-
-
-def _components(pairs: Iterable[Batch], rows: int) -> NDArray[np.int64]:
-    """Merged batch by batch, so that the pairs are never all in memory."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    labels = np.arange(rows)
-    for batch in pairs:
-        left, right = labels[batch["left"]], labels[batch["right"]]
-        if (apart := left != right).any():
-            edges = (np.ones(np.count_nonzero(apart), bool), (left[apart], right[apart]))
-            merged = connected_components(coo_array(edges, (rows, rows)), directed=False)[1]
-            labels = merged[labels]
-    return np.unique(labels, return_inverse=True)[1]
 
 
 def _write(
@@ -94,7 +120,7 @@ def _write(
     """`last` names the columns, and is written after the batches."""
     # pyarrow loads pandas for its first array. That memory must be gone before a search counts it.
     pa.array(_NO_ROWS)
-    columns = [*(Column(name, name) for name in last), *_labels(sides, corpus)]
+    columns = _with_labels([Column(name, name) for name in last], sides, corpus)
     write_table(to, columns, _renumbered(chain(batches, [last]), sides))
 
 
@@ -105,24 +131,35 @@ def _renumbered(batches: Iterable[Batch], sides: dict[str, Corpus]) -> Iterator[
         yield {**batch, **{key: numbers[key][batch[key]] for key in numbers}}
 
 
-def _labels(sides: dict[str, Corpus], corpus: Corpus) -> list[Column]:
-    columns = []
-    for label in ("id", "text"):
-        lookups: dict[str, pa.Array] = {}
+def _with_labels(columns: list[Column], sides: dict[str, Corpus], corpus: Corpus) -> list[Column]:
+    """These columns, and then the ids, the texts and the carried columns of each side's rows."""
+    labels = {key: _labels(side) for key, side in sides.items()}
+    columns, lookups = list(columns), {}
+    for label, plural in dict.fromkeys(
+        [("id", "ids"), ("text", "texts"), *chain(*labels.values())]
+    ):
         for key, side in sides.items():
-            if (values := getattr(side, f"{label}s")) is not None:
-                stored_as = f"{label}s" if side is corpus else f"query_{label}s"
+            if (values := labels[key].get((label, plural))) is not None:
+                stored_as = plural if side is corpus else f"query_{plural}"
                 if stored_as not in lookups:
                     lookups[stored_as] = _by_record(values, side.numbers)
                 name = f"{key}_{label}" if len(sides) > 1 else label
+                while any(column.name == name for column in columns):
+                    name += "_"
                 columns.append(Column(name, key, lookups[stored_as], stored_as))
     return columns
+
+
+def _labels(side: Corpus) -> dict[tuple[str, str], list[Any] | None]:
+    """By the name of a column, and the name of the whole array in an .npz file."""
+    carried = {(name, f"carried_{name}"): values for name, values in side.carried.items()}
+    return {("id", "ids"): side.ids, ("text", "texts"): side.texts} | carried
 
 
 def _by_record(values: list[Any], numbers: NDArray[np.int64] | None) -> pa.Array:
     """The values at their record numbers, with a blank for each record that was left out."""
     is_text = not values or isinstance(values[0], str)
-    array = pa.array(values, pa.large_string() if is_text else pa.int64())
+    array = pa.array(values, pa.large_string() if is_text else None)
     if numbers is None:
         return array
     places = np.full(numbers.max(initial=-1) + 1, -1)

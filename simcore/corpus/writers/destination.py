@@ -16,7 +16,7 @@ import filelock
 
 from simcore.corpus.readers.folder import files_in, kind_of_file, would_read
 
-_SAME_FORMAT = {"ndjson": "jsonl", "pq": "parquet"}
+_SAME_FORMAT = {"ndjson": "jsonl", "pq": "parquet", "feather": "arrow", "tab": "tsv"}
 
 
 @dataclass(frozen=True)

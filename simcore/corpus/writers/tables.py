@@ -1,5 +1,7 @@
 """Streaming a table of numbers, ids and texts to CSV, JSON Lines, Parquet or .npz."""
 
+import csv
+import io
 import shutil
 import tempfile
 import zipfile
@@ -94,18 +96,26 @@ def _escaped(columns: Sequence[Column], escape: Callable[[pa.Array], pa.Array]) 
     return [replace(c, lookup=escape(c.lookup)) if _is_text(c.lookup) else c for c in columns]
 
 
-def _disarm_formulas(texts: pa.Array) -> pa.Array:
+def disarm_formulas(texts: pa.Array) -> pa.Array:
     """A spreadsheet runs a cell that starts with one of these, even in quotes."""
     disarmed = pc.replace_substring_regex(texts, r"^([=+\-@\t\r＝＋－＠])", r"'\1")
     return pc.if_else(pc.match_substring_regex(texts, r"^-\d+(\.\d+)?$"), texts, disarmed)
 
 
+def csv_header(names: Sequence[str], delimiter: str = ",") -> bytes:
+    """Arrow would put every name in quotes."""
+    line = io.StringIO()
+    disarmed = disarm_formulas(pa.array(names)).to_pylist()
+    csv.writer(line, delimiter=delimiter, lineterminator="\n").writerow(disarmed)
+    return line.getvalue().encode()
+
+
 def _write_csv(file: BinaryIO, columns: Sequence[Column], batches: Iterable[Batch]) -> None:
     options = pyarrow.csv.WriteOptions(include_header=False, batch_size=1 << 14)
-    for number, table in enumerate(_tables(_escaped(columns, _disarm_formulas), batches)):
+    for number, table in enumerate(_tables(_escaped(columns, disarm_formulas), batches)):
         table = _spread_vectors(table)
         if number == 0:
-            file.write(",".join(table.column_names).encode() + b"\n")
+            file.write(csv_header(table.column_names))
         text = pa.BufferOutputStream()
         pyarrow.csv.write_csv(table, text, options)
         file.write(text.getvalue())
@@ -121,6 +131,13 @@ def _spread_vectors(table: pa.Table) -> pa.Table:
     return pa.table([*table.columns[:-1], *np.ascontiguousarray(vectors.T)], names)
 
 
+def printed(vectors: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each list of numbers as a text such as `[1,2.5]`."""
+    comma, left, right, nothing = (pa.scalar(x, pa.large_string()) for x in (",", "[", "]", ""))
+    numbers = pc.binary_join(vectors.cast(pa.large_list(pa.large_string())), comma)
+    return pc.binary_join_element_wise(left, numbers, right, nothing)
+
+
 def _as_json(texts: pa.Array) -> pa.Array:
     return pa.array(map(msgspec.json.encode, texts.to_pylist()), pa.large_string())
 
@@ -133,10 +150,9 @@ def _write_jsonl(
     for table in _tables(_escaped(columns, _as_json), batches):
         parts: list[Any] = []
         for name, values in zip(table.column_names, table.columns, strict=True):
-            parts.append(f'{"," if parts else "{"}"{name}":')
+            parts.append(f"{',' if parts else '{'}{msgspec.json.encode(name).decode()}:")
             if pa.types.is_fixed_size_list(values.type):
-                numbers = values.cast(pa.large_list(string))
-                parts += ["[", pc.binary_join(numbers, pa.scalar(",", string)), "]"]
+                parts.append(printed(values))
             else:
                 parts.append(values.cast(string))
         parts += [f',"{key}":{value}' for key, value in about.items()]
@@ -180,7 +196,6 @@ def _write_npz(
 ) -> None:
     """An array's header holds its length, so each column waits in a file of its own."""
     whole = {c.stored_as: _fixed_width(c.lookup) for c in columns if c.stored_as}
-    whole |= {key: np.array(value) for key, value in about.items()}
     streamed = [column for column in columns if not column.stored_as]
     beside = to.checkpoints and to.checkpoints.parent
     with ExitStack() as stack:
@@ -202,9 +217,14 @@ def _write_npz(
                 shutil.copyfileobj(spool, member, 1 << 22)
         # Padded texts are mostly zeros.
         archive.compression, archive.compresslevel = zipfile.ZIP_DEFLATED, 1
-        for name, values in whole.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, values, allow_pickle=False)
+        add_arrays(archive, whole | dict(about))
+
+
+def add_arrays(archive: zipfile.ZipFile, arrays: Mapping[str, Any]) -> None:
+    """As numpy.savez, which cannot take every name."""
+    for name, values in arrays.items():
+        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array(member, np.asarray(values), allow_pickle=False)
 
 
 def _fixed_width(values: pa.Array) -> NDArray:
