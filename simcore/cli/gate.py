@@ -5,7 +5,8 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -85,11 +86,8 @@ def gate(
     skips, notes = skips_in(description.read_text(encoding="utf-8-sig") if description else "")
     forms = ((markdown, output.to_markdown), (json, output.to_json))
     files = [(path, render) for path, render in forms if path]
-    for path, _ in files:
-        # Found out now, not after minutes of measuring.
-        if not path.parent.is_dir():
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
-    with bugs_exit_with_2():
+    check_outputs(markdown, json)
+    with bugs_exit_with_2(), _ci_profile():
         outcome = compare(
             base,
             head,
@@ -115,6 +113,29 @@ def tolerances(
 ) -> Tolerances:
     chosen = {} if other is None else {"other": other, "undirected": other}
     return Tolerances(time, recall, memory, parse_size(memory_floor), **chosen)
+
+
+def check_outputs(*files: Path | None, chart: Path | None = None) -> None:
+    """Find out now, and not after minutes of measuring, that a file cannot be written."""
+    for path in filter(None, (*files, chart)):
+        if not path.parent.is_dir():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+    if chart and chart.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"--chart must end in .png, .svg or .pdf, not {chart.name!r}")
+    if chart and not find_spec("matplotlib"):
+        raise ImportError("--chart needs the whole of simcore, and this install has only the gate")
+
+
+@contextmanager
+def _ci_profile() -> Iterator[None]:
+    """simcore's own suites run their ci profile, unless the user chose another."""
+    with ExitStack() as undo:
+        if "SIMCORE_PROFILE" not in os.environ:
+            os.environ["SIMCORE_PROFILE"] = "ci"
+            undo.callback(os.environ.pop, "SIMCORE_PROFILE")
+        yield
 
 
 @contextmanager

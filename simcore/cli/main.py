@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -12,6 +13,7 @@ COMMANDS = {
     "bench": ("bench:bench", "Time strategies on a corpus and chart speed against recall."),
     "report": ("report:report", "Draw charts and a report from bench or asv results."),
     "gate": ("gate:gate", "Fail if one commit is slower or less accurate than another."),
+    "history": ("history:history", "Name the commits that made asv's results worse."),
     "top-k": ("jobs:top_k", "List each row's nearest neighbors."),
     "pairs": ("jobs:pairs", "List the pairs, or the groups, of near-duplicates."),
     "dedupe": ("dedupe:dedupe", "Write the input without its near-duplicates."),
@@ -68,4 +70,6 @@ def say(message: str) -> None:
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
+    if isinstance(error, ImportError) and not find_spec("numpy"):
+        return "this install has only gate and history; other commands need the whole of simcore"
     return str(error) or type(error).__name__

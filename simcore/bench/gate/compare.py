@@ -1,7 +1,6 @@
 """The gate from start to end: build two commits, match their benchmarks, measure and judge."""
 
 import contextlib
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -47,10 +46,12 @@ def compare(
     limits: Tolerances,
     say: Callable[[str], None],
     exact: bool = False,
+    current_suite: bool = False,
     outputs: Sequence[Path] = (),
 ) -> Outcome:
     """Judge `head`, or the working tree, against `base`. Raises ValueError if it cannot measure.
 
+    `current_suite` runs the benchmarks that are on disk, as `asv run` does, and not the commits'.
     `outputs` are files that the caller writes, which do not count as uncommitted changes.
     """
     outputs = [path.resolve() for path in outputs]
@@ -63,7 +64,7 @@ def compare(
             old, new = Build(project, old_env, sides.base), Build(project, new_env, sides.head)
             say(f"Building {sides.head_name} (head) and {sides.base[:8]} (base) in {new.name}")
             with contextlib.closing(old), contextlib.closing(new):
-                found = _compare_builds(old, new, run)
+                found = _compare_builds(old, new, run, current_suite)
             suffix = f" [{new.name}]" if len(news) > 1 else ""
             findings += [replace(finding, name=finding.name + suffix) for finding in found]
     if all(finding.verdict is Verdict.SKIPPED for finding in findings):
@@ -83,20 +84,17 @@ def _opened(config: Path | None) -> Iterator[Project]:
             lock = FileLock(project.folder / "lock", blocking=False).acquire()
         except Timeout:
             raise ValueError("another gate is running in this project; wait for it") from None
-        with lock, contextlib.ExitStack() as undo:
-            if "SIMCORE_PROFILE" not in os.environ:
-                os.environ["SIMCORE_PROFILE"] = "ci"
-                undo.callback(os.environ.pop, "SIMCORE_PROFILE")
+        with lock:
             yield project
 
 
-def _compare_builds(old: Build, new: Build, run: _Run) -> list[Finding]:
+def _compare_builds(old: Build, new: Build, run: _Run, current_suite: bool) -> list[Finding]:
     base_trouble, head_trouble = on_both(Build.install, old, new)
     if head_trouble:
         raise ValueError(f"head ({new.commit[:8]}) does not build: {head_trouble}")
     if not base_trouble:
         run.notes += dependencies.align(old, new)
-    suites = {build: build.own_suite() for build in (old, new)}
+    suites = {build: None if current_suite else build.own_suite() for build in (old, new)}
     if not any(suites.values()):
         # The benchmarks are kept outside the project's history.
         suites = dict.fromkeys(suites, new.project.suite)
@@ -113,7 +111,7 @@ def _compare_builds(old: Build, new: Build, run: _Run) -> list[Finding]:
         cases = run.chosen(before).values()
         return [_unmeasured(case, Verdict.FAILED, head_error) for case in cases]
     after, on_base = after or {}, before
-    if not base_trouble and after and old.suite_id != new.suite_id:
+    if not base_trouble and after and not current_suite and old.suite_id != new.suite_id:
         # A suite that imports from its own checkout would run HEAD's code on both sides.
         shared, why_not = (None, "") if new.imports_checkout else _load(old, suites[new])
         on_base, base_error = shared or before, why_not or base_error

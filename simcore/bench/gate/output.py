@@ -45,7 +45,7 @@ def print_table(outcome: Outcome, console: Console) -> None:
 
 def to_markdown(outcome: Outcome) -> str:
     """For a pull request or a job summary. The cases that stayed the same are folded away."""
-    parts = [f"### {_summary(outcome)}", *(f"> {_quoted(note)}" for note in outcome.notes)]
+    parts = [f"### {_summary(outcome)}", *(f"> {quoted(note)}" for note in outcome.notes)]
     if notable := _notable(outcome):
         parts.append(_markdown_table(notable))
     for finding in outcome.findings:
@@ -90,7 +90,7 @@ def code(text: str) -> str:
     return "`" + " ".join(text.split()).replace("`", "'").replace("|", r"\|") + "`"
 
 
-def _quoted(note: str) -> str:
+def quoted(note: str) -> str:
     """A note whose code spans stay spans, and whose other characters cannot act as Markdown."""
     parts = printable(note).split("`")
     return "".join(
