@@ -5,8 +5,7 @@ on:
     # An edit to the description can change what is skipped.
     types: [opened, synchronize, reopened, edited]
 
-permissions:
-  contents: read
+permissions: {}
 
 concurrency:
   group: gate-${{ github.ref }}
@@ -14,29 +13,21 @@ concurrency:
 
 jobs:
   gate:
+    name: Gate
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    permissions:
+      contents: read
+      pull-requests: write # For the comment.
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-          cache: pip
-      - run: pip install .
-      - name: Compare the merge with its base
-        env:
-          DESCRIPTION: ${{ github.event.pull_request.body }}
-        # HEAD is the pull request merged into the base branch, whose tip is its first parent.
-        run: |
-          mapfile -t skips < <(sed -n 's/\r$//; s/^Gate-skip: *\([^ ]\)/--skip=\1/p' <<<"$DESCRIPTION")
-          simcore gate HEAD^1 HEAD "${skips[@]}" --markdown gate.md --json gate.json
-      - if: ${{ !cancelled() && hashFiles('gate.md') != '' }}
-        run: cat gate.md >>"$GITHUB_STEP_SUMMARY"
-      - if: ${{ !cancelled() && hashFiles('gate.json') != '' }}
-        uses: actions/upload-artifact@v4
+      - id: gate
+        uses: ./ # zizmor: ignore[self-repository] actionlint does not know `$/`.
+      - if: ${{ !cancelled() && steps.gate.outputs.folder }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: gate
-          path: gate.json
+          path: ${{ steps.gate.outputs.folder }}

@@ -5,71 +5,45 @@ on:
     branches: [main]
   workflow_dispatch:
 
+permissions: {}
+
 # Runs append to one branch, so they take turns.
 concurrency: history
 
 jobs:
   record:
+    name: Record
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 300
     permissions:
-      contents: write
-    env:
-      # Each runner has a new host name, which would start a new history.
-      MACHINE: github-ubuntu
-      RESULTS: .asv/results
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          ref: main
-          fetch-depth: 0
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-      - run: pip install "asv>=0.6.6,<0.7"
-      - name: Check out earlier results
-        run: |
-          if git rev-parse --verify --quiet origin/asv-results; then
-            git worktree add -B asv-results "$RESULTS" origin/asv-results
-          else
-            git worktree add --orphan -b asv-results "$RESULTS"
-          fi
-      - name: Describe the machine
-        # asv draws a separate line for each value of any of these, so none may follow the runner.
-        run: >
-          asv machine --machine "$MACHINE" --os Ubuntu --arch x86_64
-          --cpu "hosted runner" --num_cpu any --ram any
-      - id: run
-        # What did run is recorded even when a benchmark fails.
-        continue-on-error: true
-        run: asv run --machine "$MACHINE" --show-stderr
-      - name: Keep the results
-        working-directory: ${{ env.RESULTS }}
-        run: |
-          git add --all
-          git -c user.name="github-actions[bot]" \
-            -c user.email="41898282+github-actions[bot]@users.noreply.github.com" \
-            commit --message "Record $(git rev-parse --short main)"
-          git push origin asv-results
-      - run: asv publish
-      - uses: actions/upload-pages-artifact@v3
-        with:
-          path: .asv/html
+      contents: write # For the results branch.
     outputs:
-      benchmarks: ${{ steps.run.outcome }}
+      status: ${{ steps.history.outputs.status }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - id: history
+        uses: ./ # zizmor: ignore[self-repository] actionlint does not know `$/`.
+        env:
+          # Quick enough for every commit, and without torch.
+          SIMCORE_PROFILE: ci
+        with:
+          mode: history
 
   publish:
+    name: Publish
     needs: record
+    # A regression fails the job above, and is when the report is wanted most.
+    if: ${{ !cancelled() && needs.record.outputs.status != '' }}
     runs-on: ubuntu-latest
     permissions:
-      pages: write
-      id-token: write
+      pages: write # To deploy.
+      id-token: write # To show Pages where the deployment comes from.
     environment:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
-      - name: Fail if a benchmark did
-        if: needs.record.outputs.benchmarks != 'success'
-        run: exit 1
+        uses: actions/deploy-pages@cd2ce8fcbc39b97be8ca5fce6e763baed58fa128 # v5.0.0
