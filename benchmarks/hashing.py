@@ -31,7 +31,7 @@ class Front(Suite):
 
     workload = Workload("top-k")
     metrics = (TIME, RECALL)
-    cases = {f"lsh:nbits={nbits}": PROFILE.sizes.get("front") for nbits in (128, 1024)}
+    cases = dict.fromkeys(("lsh:nbits=128", "lsh:nbits=1024"), PROFILE.sizes.get("front"))
 
 
 class TextbookBits(Suite):
