@@ -57,6 +57,12 @@ def read(folder: Path, branch: str | None = None) -> pd.DataFrame:
     return table.frame({"threads": threads.get(row["machine"], 0)} | row for row in rows)
 
 
+def sized(workload: dict[str, Any], n: int) -> dict[str, Any]:
+    """A suite's workload at its parameter `n`, which counts queries where the corpus is fixed."""
+    corpus = workload.get("corpus")
+    return workload | ({"n": corpus, "queries": n} if corpus else {"n": n})
+
+
 def other_row(reading: Reading, unit: str | None) -> dict[str, Any]:
     """The table row for a benchmark that is not simcore's. Each module is a workload."""
     module, _, name = reading.name.partition(".")
@@ -118,11 +124,9 @@ def _benchmark(reading: Reading, benchmarks: dict[str, Any]) -> dict[str, Any]:
 def _case(reading: Reading, workload: dict[str, Any]) -> dict[str, Any]:
     written, n = map(ast.literal_eval, reading.params)
     spec = reading.conditions.get("spec") or written
-    case = workload | {"case": written, "strategy": spec, "n": n}
+    case = sized(workload, n) | {"case": written, "strategy": spec}
     if threads := reading.conditions.get("threads"):
         case.setdefault("threads", threads)
-    if corpus := case.pop("corpus", 0):
-        case.update(n=corpus, queries=n)
     if not reading.conditions and case["job"] != "text":
         case["note"] = _AS_WRITTEN
     return case

@@ -66,7 +66,9 @@ def _stage_inputs(
     given = base.queries if queries is None else queries
     others = None if given is None else _read(given, None, sweep.reading.for_queries())
     from_texts = any(side.vectors is None for side in (base, others) if side)
-    base, others = embedded(base, others, model=next(iter(sweep.model), None), progress=progress)
+    options = {name: getattr(sweep, name) for name in ("prompt", "query_prompt", "unreadable")}
+    model = next(iter(sweep.model), None)
+    base, others = embedded(base, others, model=model, progress=progress, **options)
     if holds_out and others is None:
         base, others = _hold_out(base, sweep.hold_out, spare=base.rows >= wanted)
 

@@ -91,6 +91,7 @@ class Record(msgspec.Struct, kw_only=True):
     peer: bool = False
     data: str  # A hash of the vectors and queries.
     first_rows: str = ""  # A hash of the first vectors, which every size of one corpus shares.
+    written: str = ""  # The spec less the defaults that it ran with.
     note: str = ""
     machine: str
     versions: dict[str, str]
@@ -111,7 +112,7 @@ class Record(msgspec.Struct, kw_only=True):
         """This record in the columns of the results table."""
         shared = ("status", "reason", "note", "machine", "code", "commit", "date")
         row = msgspec.structs.asdict(self.case) | {name: getattr(self, name) for name in shared}
-        row["data"] = self.first_rows[:8]
+        row |= {"data": self.first_rows[:8], "case": self.written}
         row["versions"] = ", ".join(f"{name} {number}" for name, number in self.versions.items())
         if name := row.pop("name"):
             row |= {"label": name, "family": name.partition(":")[0], "named": False}

@@ -28,6 +28,7 @@ from simcore.bench.records import Case, Record
 from simcore.bench.sweep import Sweep, parse
 from simcore.bench.trial import Trial
 from simcore.core import memory
+from simcore.corpus.readers.folder import would_read
 from simcore.workers import default_threads
 
 # With no data, strategies or sizes named, the run is a first look and should be over soon.
@@ -61,6 +62,8 @@ def run(
     plan.check(whole)
     if out is not None:
         out = Path(out)
+        if isinstance(data, str | Path) and would_read(str(data), (out / "report.html").resolve()):
+            raise ValueError(f"{out} is inside {data}, whose next run would read the results")
         records.folder(out).mkdir(parents=True, exist_ok=True)
     first_look = is_built_in(data) and not (specs or others or whole.sizes or whole.all)
 
@@ -242,6 +245,7 @@ class _Run:
             case=case,
             data=data,
             first_rows=self._first_rows,
+            written=name or strategy.short_spec,
             note=inputs.note,
             exact=strategy.exact,
             peer=strategy.peer,

@@ -28,6 +28,9 @@ class Sweep(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     build_threads: Count | None = None
     hold_out: Count | None = None
     model: list[str] = []
+    prompt: str | None = None
+    query_prompt: str | None = None
+    unreadable: Literal["auto", "isolate", "embed"] = "auto"
     label: str = ""
     reading: ReadOptions = ReadOptions()
     repeats: Count = 15

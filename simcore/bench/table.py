@@ -59,7 +59,7 @@ COLUMNS: dict[str, tuple[str, Any]] = {
     "data": ("str", ""),  # Tells apart different data of one name.
     "cpu": ("str", ""),  # Of an asv machine, whose name need not say.
     "environment": ("str", ""),  # asv's.
-    "case": ("str", ""),  # The spec as an asv suite writes it, whatever its defaults were.
+    "case": ("str", ""),  # The spec as it was asked for, whatever its defaults then were.
     "position": ("float64", None),  # The commit's place along the main branch, where known.
     "on_branch": ("bool", True),
     "value": ("float64", None),  # What another project's asv benchmark tracks, in `unit`.

@@ -27,6 +27,9 @@ def bench(
     build_threads: Annotated[int | None, _what] = None,
     hold_out: Annotated[int | None, _what] = None,
     model: Annotated[list[str] | None, _what] = None,
+    prompt: Annotated[str | None, _what] = None,
+    query_prompt: Annotated[str | None, _what] = None,
+    unreadable: Annotated[Literal["auto", "isolate", "embed"] | None, _what] = None,
     timeout: Annotated[str | None, _effort] = None,
     memory: Annotated[str | None, _effort] = None,
     budget: Annotated[str | None, _effort] = None,
@@ -72,6 +75,12 @@ def bench(
         Rows that the query job takes as its queries, without --queries. Default: up to 2,000.
     model
         The model that embeds texts. Repeat it to measure with each.
+    prompt
+        Text to put before each text, in place of the model's own prompts.
+    query_prompt
+        As --prompt, for the queries alone.
+    unreadable
+        What to do with texts that the model cannot read, as in simcore embed.
     timeout
         Time after which a case is stopped, not counting compilation. Default: 120s.
     memory

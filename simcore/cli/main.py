@@ -12,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 COMMANDS = {
     "bench": ("bench:bench", "Time strategies on a corpus and chart speed against recall."),
     "report": ("report:report", "Draw charts and a report from bench or asv results."),
+    "compare": ("compare:compare", "Chart two commits, or two bench runs, against each other."),
     "gate": ("gate:gate", "Fail if one commit is slower or less accurate than another."),
     "history": ("history:history", "Name the commits that made asv's results worse."),
     "top-k": ("jobs:top_k", "List each row's nearest neighbors."),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # A longer table would push its own start off the screen. summary.csv has every row.
 _MOST_ROWS = 40
+_MOST_WIDE_TITLES = 9
 _PAGE_ONLY = ("repeats", "warmup_seconds", "nbits")
 
 
@@ -94,7 +95,11 @@ def print_grid(console: "Console", titles: Sequence[str], rows: Sequence[Sequenc
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     grid.add_column(titles[0], overflow="fold", min_width=12)
     for title in titles[1:]:
-        grid.add_column(title.replace(" ", "\n", len(titles) > 9), justify="right", no_wrap=True)
+        if title == "change":
+            grid.add_column(title)
+        else:
+            folded = title.replace(" ", "\n", 1) if len(titles) > _MOST_WIDE_TITLES else title
+            grid.add_column(folded, justify="right", no_wrap=True)
     for row in rows:
         grid.add_row(*map(Text, row))
     if rows:

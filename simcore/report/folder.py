@@ -1,6 +1,8 @@
 """Reading a folder of results, and writing the report's files into one."""
 
+import itertools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +12,9 @@ from simcore.bench import table as results_table
 from simcore.files import atomic
 from simcore.report import page, picture, selection
 from simcore.report.charts import CHARTS, history
+from simcore.report.plot import Plot
 
 _PICTURES = ("png", "svg")
-# The names of the charts last written to a folder, so that only those are ever removed.
-_WRITTEN = ".charts"
 _NAMED_BY = ("dataset", "job")
 _TOLD_APART_BY = ("model", "run", "machine")
 
@@ -45,22 +46,37 @@ def write(
     write_csv(table.drop(columns=["samples", "estimates"]), out / "summary.csv")
 
     workloads = selection.workloads(table)
-    sections, stems = [], []
+    sections, by_stem = [], {}
     for rows, prefix in zip(workloads, _prefixes(workloads), strict=True):
         plots, current = [], selection.current(rows)
         for chart in CHARTS:
             by_size = chart.plots(rows if chart is history else current, size)
             for place, (n, plot) in enumerate(by_size.items()):
-                stems.append(f"{prefix}{chart.name}" + f"-n{n}" * (place > 0))
-                picture.save(plot, *(out / f"{stems[-1]}.{ending}" for ending in _PICTURES))
+                by_stem[f"{prefix}{chart.name}" + (f"-n{n}" if place else "")] = plot
                 plots.append((n, plot))
         sections.append((current, plots))
-    _remove_earlier_charts(out, stems)
+    pictures = write_charts(by_stem, out, ".charts", [chart.name for chart in CHARTS])
 
     with atomic(out / "report.html") as scratch:
         scratch.write_text(page.render(table, sections, size, predict), encoding="utf-8")
-    stems.sort(key=lambda stem: not stem.endswith("speed-recall"))
-    return [out / f"{stem}.png" for stem in stems]
+    return sorted(pictures, key=lambda path: not path.stem.endswith("speed-recall"))
+
+
+def write_charts(
+    plots: dict[str, Plot], out: Path, listing: str, reserved: Sequence[str] = ()
+) -> list[Path]:
+    """Write each plot under its name, and return the PNG files.
+
+    A chart left by an earlier run would pass for part of this one, so those that the file
+    `listing` names are removed, and those with a `reserved` name.
+    """
+    for stem, plot in plots.items():
+        picture.save(plot, *(out / f"{stem}.{ending}" for ending in _PICTURES))
+    earlier = (out / listing).read_text().split() if (out / listing).exists() else []
+    for stem, ending in itertools.product({*earlier, *reserved} - plots.keys(), _PICTURES):
+        (out / Path(f"{stem}.{ending}").name).unlink(missing_ok=True)
+    (out / listing).write_text("\n".join(plots))
+    return [out / f"{stem}.png" for stem in plots]
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -68,17 +84,6 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     guarded = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
     with atomic(path) as scratch:
         guarded.to_csv(scratch, index=False, float_format="%.10g")
-
-
-def _remove_earlier_charts(out: Path, stems: list[str]) -> None:
-    """A chart left by an earlier run would pass for part of this one."""
-    listing = out / _WRITTEN
-    earlier = {chart.name for chart in CHARTS}
-    earlier.update(listing.read_text().split() if listing.exists() else ())
-    for stem in earlier - set(stems):
-        for ending in _PICTURES:
-            (out / Path(f"{stem}.{ending}").name).unlink(missing_ok=True)
-    listing.write_text("\n".join(stems))
 
 
 def _prefixes(workloads: list[pd.DataFrame]) -> list[str]:

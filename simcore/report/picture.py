@@ -204,6 +204,11 @@ def _thinned(axes: Axes, axis: Axis, along: int, points: float) -> Axis:
 
 
 def _draw_series(axes: Axes, series: Series, scale: float) -> None:
+    if series.arrow:
+        start, end = zip(series.x[[0, -1]], series.y[[0, -1]], strict=True)
+        look = {"arrowstyle": "-|>", "color": series.color, "shrinkA": 5, "shrinkB": 5}
+        axes.annotate("", end, start, arrowprops=look, zorder=4.5)
+        return
     bars: dict[str, Any] = {"color": series.color, "alpha": 0.2 if series.faint else 0.45}
     if series.fill and series.y_range:
         axes.fill_between(series.x, *series.y_range, color=series.color, alpha=0.1, linewidth=0)

@@ -77,6 +77,7 @@ class Series:
     x_range: tuple[np.ndarray, np.ndarray] | None = None
     y_range: tuple[np.ndarray, np.ndarray] | None = None
     fill: bool = False  # Shade `y_range` in place of drawing error bars.
+    arrow: bool = False  # An arrow from its first point to its last, in place of a line.
     notes: Sequence[str] = ()  # Written small beside each point, where there is room.
 
 
@@ -120,7 +121,8 @@ def line(name: str, rows: pd.DataFrame, x: str, y: str, variant: int = 0, **look
 
 def numbered(place: int) -> dict[str, Any]:
     """How to draw the nth of some lines that are not families."""
-    return {"color": COLORS[place % len(COLORS)], "shape": SHAPES[place % len(SHAPES)]}
+    lap, place = divmod(place, len(COLORS))
+    return {"color": COLORS[place], "shape": SHAPES[(place + lap) % len(SHAPES)]}
 
 
 def interval(rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray] | None:
