@@ -2,6 +2,8 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -121,7 +123,7 @@ def dedupe(
             return
         write_kept(to, stored.table, answers[0].duplicate_of < 0, stored.embedder)
         if removed:
-            more = {"labels_differ": reports[0].labels_differ()} if label else {}
+            more = {"labels_differ": reports[0].labels_differ} if label else {}
             write_removed(log, answers[0], corpus, other, **more)
     for line in reports[0].conclusion():
         say(line)
@@ -159,13 +161,15 @@ class _Report:
         labels = _column(side, self.label or "")
         return str(labels[row]) if labels else ""
 
+    @cached_property
     def labels_differ(self) -> NDArray[np.bool_]:
         """For each row, whether it and the row that it repeats have labels, and not the same."""
-        differ = np.zeros(self.corpus.rows, bool)
-        for row in self.found.removed.tolist():
-            labels = self._label(self.corpus, row), self._label(*self._partner(row))
-            differ[row] = all(labels) and labels[0] != labels[1]
-        return differ
+        sides = filter(None, (self.corpus, self.against))
+        columns = (_column(side, self.label or "") or [""] * side.rows for side in sides)
+        labels = np.array(list(map(str, chain(*columns))), object)
+        found, own = self.found, labels[: self.corpus.rows]
+        partners = labels[found.duplicate_of + len(own) * found.in_against]
+        return (found.duplicate_of >= 0) & (own != partners) & (own != "") & (partners != "")
 
     def example(self, row: int) -> tuple[str, str]:
         """A removed row, and the row that it repeats."""
@@ -181,7 +185,7 @@ class _Report:
     def conclusion(self) -> list[str]:
         found, lines = self.found, []
         if self.label:
-            rows = np.flatnonzero(self.labels_differ())
+            rows = np.flatnonzero(self.labels_differ)
             for row in rows[np.argsort(-found.scores[rows], kind="stable")[:EXAMPLES]]:
                 lines.append("{:.3f}: {} repeats {}".format(found.scores[row], *self.example(row)))
             lines.append(
@@ -206,7 +210,7 @@ def _compare(reports: list[_Report]) -> None:
     for report in reports:
         found = report.found
         gone, kept = len(found.removed), len(found.keep)
-        differ = [f"{report.labels_differ().sum():>13,}"] if label else []
+        differ = [f"{report.labels_differ.sum():>13,}"] if label else []
         print(
             f"{found.threshold:>9g} {gone:>11,} {gone / (gone + kept):>7.1%} {kept:>11,}", *differ
         )

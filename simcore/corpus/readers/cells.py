@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.corpus.readers.printed import is_printed_vector, plain_values, printed_values
+from simcore.corpus.readers.printed import (
+    is_printed_vector,
+    only_list,
+    plain_values,
+    printed_values,
+)
 from simcore.corpus.records import MAX_TEXT_LENGTH, Records
 
 # How many of a table's first rows decide what its columns hold.
@@ -25,13 +30,13 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DATE_OR_FLAG = re.compile(
-    rf"\d{{4}}-\d\d-\d\d([ T][\d:.+Z-]+)?|true|false"
+_DATE_FLAG_OR_UUID = re.compile(
+    rf"\d{{4}}-\d\d-\d\d([ T][\d:.+Z-]+)?|true|false|[\da-f]{{8}}(-[\da-f]+){{4}}"
     rf"|(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{4}}",
     re.IGNORECASE,
 )
-_DIGIT, _FRACTION = re.compile(r"\d"), re.compile(r"\d\.\d++")
-_BASE64 = re.compile(r"""(data:[^,]*,|b['"])?[\w+/\n-]{32,}=*['"]?""", re.ASCII)
+_DIGIT, _FRACTION = re.compile(r"\d"), re.compile(r"\d++\.\d++")
+_BASE64 = re.compile(r"[\w+/\n-]{32,}+", re.ASCII)
 _BYTES = re.compile(r"""(\\x|0x)?[0-9a-fA-F]{32,}$|(bytearray\()?b['"].{0,20}\\x[0-9a-f]{2}""")
 
 
@@ -78,9 +83,13 @@ def _kind_of_string(text: str) -> Kind:
         return Kind.NUMBER
     if is_printed_vector(text):
         return Kind.VECTOR
-    if _is_encoded(text[:200]):
-        return Kind.UNREADABLE if len(text) >= MIN_ENCODED_LENGTH else Kind.OTHER
-    return Kind.OTHER if _DATE_OR_FLAG.fullmatch(text) else Kind.TEXT
+    if _DATE_FLAG_OR_UUID.fullmatch(text):
+        return Kind.OTHER
+    if not _is_encoded(text[:400]):
+        return Kind.TEXT
+    if len(text) < MIN_ENCODED_LENGTH:
+        return Kind.OTHER
+    return Kind.VECTOR if only_list(text) else Kind.UNREADABLE
 
 
 def _is_encoded(text: str) -> bool:
@@ -90,12 +99,16 @@ def _is_encoded(text: str) -> bool:
         return False
     if _BYTES.match(text):
         return True
-    if _BASE64.fullmatch(text):
+    if 2 * len(run := max(_BASE64.findall(text), key=len, default="")) > len(text):
         # Unlike a path or a slug, base64 has about as many capitals as small letters.
-        return 5 * sum(map(str.isupper, text)) > len(text) or 2 * digits > len(text)
-    if 3 * digits < len(text):
+        capitals = sum(map(str.isupper, run))
+        if (5 * capitals > len(run) and 12 * run.count("_") < len(run)) or 2 * digits > len(run):
+            return True
+    if 8 * digits < len(text):
         return False
-    return digits > 2 * sum(map(str.isalpha, text)) or len(_FRACTION.findall(text)) >= 5
+    fractions = _FRACTION.findall(text)
+    is_list = len(fractions) >= 5 and 3 * sum(map(len, fractions)) > len(text)
+    return is_list or digits > 2 * sum(map(str.isalpha, text))
 
 
 def _unnested(values: list[Any]) -> list[Any]:

@@ -195,7 +195,7 @@ class _Columnar(Table):
 
 
 def _leaf(batch: pa.RecordBatch, path: FieldPath) -> pa.Array:
-    values = batch.column(path[0])
+    values = batch.column(batch.schema.get_all_field_indices(path[0])[0])
     for name in path[1:]:
         values = values.flatten()[values.type.get_field_index(name)]
     return values.storage if isinstance(values.type, pa.FixedShapeTensorType) else values

@@ -67,7 +67,7 @@ def _read_compared(table: Table, source: str, options: ReadOptions, carried: lis
         return Records(texts, table.vector_column(chosen[0]), ids, embedder=embedder)
 
     vectors = table.number_columns(chosen)
-    if _ends_with_sums(vectors):
+    if ends_with_sums(vectors):
         note(source, "skipping the last row, which holds the totals of the others")
         texts, vectors, ids = texts and texts[:-1], vectors[:-1], ids and ids[:-1]
     if not named and (keys := key_columns(vectors[:SAMPLED_ROWS])):
@@ -85,6 +85,10 @@ def key_columns(sample: NDArray) -> list[int]:
     sample = sample.astype(np.float64)
     whole, sizes = (sample == sample.round()).all(axis=0), np.abs(sample)
     keys = sizes.min(axis=0) > 100 * np.sort(sizes.max(axis=0))[-2]
+    # Some models have one outsized dimension, but a key stands first or last.
+    typical = np.median(sizes, axis=0)
+    for edge in (0, -1) if len(whole) > MANY_NUMBERS else ():
+        keys[edge] |= typical[edge] > 4 * max(typical[1:-1].max(), np.quantile(sizes, 0.9)) > 0
     if 2 * whole.sum() < len(whole):
         keys |= whole & sample.any(axis=0)
     rising = (np.diff(sample, axis=0) > 0).all(axis=0)
@@ -93,7 +97,7 @@ def key_columns(sample: NDArray) -> list[int]:
     return np.flatnonzero(keys).tolist()
 
 
-def _ends_with_sums(vectors: Any) -> bool:
+def ends_with_sums(vectors: Any) -> bool:
     """Among a few rows, or rows of whole numbers, one may be the sum of the rest by design."""
     if not isinstance(vectors, np.ndarray) or len(vectors) < 5 or not (vectors[-1] % 1).any():
         return False
@@ -154,7 +158,7 @@ def _choose(table: Table, id_column: int | None, carried: list[int], as_text: bo
     chosen = _likeliest(table, free, called_text, has_ids=id_column is not None)
 
     # A name shows a column to be the one that is meant. Failing that, so does holding the most.
-    is_named = chosen == called_text or (chosen and VECTOR_NAME.search(names[chosen[0]]))
+    is_named = chosen and (chosen == called_text or VECTOR_NAME.search(names[chosen[0]]))
     for i in free:
         is_field = i in table.nested and table.kinds[i] is Kind.TEXT and chosen != [i]
         is_unreadable = table.kinds[i] is Kind.UNREADABLE and chosen != [i]
@@ -183,7 +187,7 @@ def _likeliest(table: Table, free: list[int], called_text: list[int], has_ids: b
         [i for i in free if table.kinds[i] is kind]
         for kind in (Kind.TEXT, Kind.NUMBER, Kind.VECTOR)
     )
-    runs = _numbered_runs(table.names, numbers)
+    runs = _numbered_runs(table, numbers)
     # Beside a text, numbers may be labels, ratings or token ids: only their name can tell.
     embeddings = [[i] for i in vectors if VECTOR_NAME.search(table.names[i])]
     embeddings = embeddings or [
@@ -196,6 +200,9 @@ def _likeliest(table: Table, free: list[int], called_text: list[int], has_ids: b
     # The fields of an object, such as `meta.source`, count only where there is nothing else.
     texts = [i for i in texts if i not in table.nested] or ([] if vectors or runs else texts)
     numbers = [i for i in numbers if i not in table.nested]
+    if not table.has_header and texts == [0]:
+        # Word vectors.
+        texts = [] if vectors or runs else texts
     if vectors:
         return vectors if len(vectors) == 1 and not texts and not runs else []
     if runs:
@@ -212,12 +219,15 @@ def _likeliest(table: Table, free: list[int], called_text: list[int], has_ids: b
     return texts
 
 
-def _numbered_runs(names: list[str], numbers: list[int]) -> dict[str, list[int]]:
+def _numbered_runs(table: Table, numbers: list[int]) -> dict[str, list[int]]:
     """Columns such as e0, e1, ... e383, by their stem: a vector, without the counts beside it."""
     runs = defaultdict(list)
     for column in numbers:
-        name = plain(names[column]).rstrip("])")
+        name = plain(table.names[column]).rstrip("])")
         stem = name.rstrip("0123456789")
+        if stem == name and column in table.nested:
+            # The fields of one object belong together, whatever they are called.
+            stem = name = name.rpartition(".")[0]
         # pandas renames a repeated `emb` to `emb`, `emb.1`, `emb.2` and so on.
         runs[stem.rstrip("._ [(")].append((int(name[len(stem) :][-9:] or 0), column))
     # In the order of their numbers, so that two files agree however their columns were sorted.

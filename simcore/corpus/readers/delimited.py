@@ -55,7 +55,7 @@ class _Delimited(Grid):
         if options.quoting:
             self._is_unquoted = options.quoting == "none"
         else:
-            self._is_unquoted = is_tabbed and b'"' in self._utf8 and self._has_bare_quotes()
+            self._is_unquoted = b'"' in self._utf8 and self._has_bare_quotes(is_tabbed)
         advice = (
             f"; put a text that holds {self._delimiter!r} in quotes, or pass --delimiter, or "
             "--format txt if each line is one text"
@@ -67,17 +67,27 @@ class _Delimited(Grid):
     def _lines(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(self._utf8), "utf-8", newline="\n")
 
-    def _has_bare_quotes(self) -> bool:
-        """TSV comes with and without quoting; `"Hi" she said` can only be the kind without."""
+    def _has_bare_quotes(self, is_tabbed: bool) -> bool:
+        """TSV comes with and without quoting; `"Hi" she said` can only be the kind without.
+
+        CSV has quoting, which is doubted only if the file's only two quote marks join three lines.
+        """
+        if not is_tabbed and len(list(islice(re.finditer(b'"', self._utf8), 3))) != 2:
+            return False
         reader = csv.reader(self._lines(), delimiter=self._delimiter, strict=True)
         line, in_doubt = 1, None
         try:
             for cells in reader:
-                if reader.line_num > line and _may_be_whole_rows(cells):
+                is_long = reader.line_num - line >= (1 if is_tabbed else 2)
+                if (
+                    is_long
+                    and (is_tabbed or cells[1:])
+                    and _may_be_whole_rows(cells, self._delimiter)
+                ):
                     in_doubt = in_doubt or (line, reader.line_num)
                 line = reader.line_num + 1
         except csv.Error as error:
-            return "expected after" in str(error)
+            return is_tabbed and "expected after" in str(error)
         if in_doubt:
             raise ValueError(
                 "lines {} to {} lie between two quote marks; pass --quoting none if each is a "
@@ -175,10 +185,10 @@ def _check_width(opening: str, delimiter: str) -> None:
         )
 
 
-def _may_be_whole_rows(cells: list[str]) -> bool:
-    """Whether a quoted field has just the tabs that its lines would have as rows of their own."""
+def _may_be_whole_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether a quoted field has just the separators that its lines would have as rows."""
     return any(
-        cell.count("\t") == (len(cells) - 1) * (len(re.split(r"\n+", cell)) - 1)
+        cell.count(delimiter) == (len(cells) - 1) * (len(re.split(r"\n+", cell)) - 1)
         for cell in cells
         if "\n" in cell
     )

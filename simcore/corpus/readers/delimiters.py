@@ -5,6 +5,7 @@ from collections import Counter
 
 from simcore.corpus.readers.cells import HEAD, Kind, kind_of
 from simcore.corpus.readers.header import MAX_TITLE_ROWS
+from simcore.corpus.readers.printed import is_printed_vector
 from simcore.corpus.readers.table import plain
 
 DELIMITERS = "\t,;|"
@@ -12,6 +13,7 @@ DELIMITERS = "\t,;|"
 NO_DELIMITER = "\x1f"
 
 _QUOTED = re.compile(r'(?<![^\n\t,;|]) *+"((?:[^"]++|"")*+)(?:"|\Z)')
+_BRACKETED_LINE = re.compile(r"\s*[\[({][^\n\[{]*[])}] *(\n|$)")
 _EXCEL_HINT = re.compile(r"sep=(.)\n")
 
 
@@ -29,6 +31,9 @@ def find_delimiter(opening: str, wanted: str, default: str) -> str:
     lines = outline(opening)
     if lines and plain(lines[0]) == wanted and not any(d in wanted for d in DELIMITERS):
         # One column. Saved with semicolons or tabs, it has commas that are not in quotes.
+        return NO_DELIMITER
+    if _BRACKETED_LINE.match(opening) and is_printed_vector(lines[0]):
+        # A list a line, without quotes.
         return NO_DELIMITER
     if default == "\t" and "\t" in opening:
         return default

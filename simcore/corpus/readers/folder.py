@@ -37,9 +37,10 @@ _BOOKKEEPING = {
 }  # fmt: skip
 # Files about the data, and not of it.
 _PAPERWORK = re.compile(
-    r"(.*/)?(readme|licen[cs]e|copying|notice|citation|changelog|authors|dataset.?card)\b[^/]*",
+    r"(.*/)?(readme|licen[cs]e|copying|notice|citation|changelog|authors|dataset.?card|requirements)\b[^/]*",
     re.IGNORECASE,
 )
+_SCRIPTS = (".py", ".ipynb", ".sh", ".yaml", ".yml", ".toml")
 # Parquet's readers skip names such as `_old`; Hugging Face keeps derived copies as `cache-*`.
 _NOT_A_SHARD = re.compile(r"(^|/)(_[^/=]*(/|$)|cache-[0-9a-f]{16}[^/]*\.arrow$)")
 _NUMBER = re.compile(r"([0-9]+)")
@@ -81,7 +82,9 @@ def _choose_kind(by_kind: dict[str, list[str]], names: list[str], folder: Source
         return kind
     documents = [name for name in by_kind.get(DOCUMENTS, ()) if not _PAPERWORK.fullmatch(name)]
     shards = [kind for kind in by_kind if kind != DOCUMENTS]
-    if len(shards) == 1 and len(by_kind[shards[0]]) > len(documents):
+    if len(shards) == 1 and len(by_kind[shards[0]]) > sum(
+        not x.endswith(_SCRIPTS) for x in documents
+    ):
         return shards[0]
     if shards:
         counts = " and ".join(f"{len(files):,} {kind}" for kind, files in by_kind.items())

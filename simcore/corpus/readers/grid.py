@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
@@ -30,8 +29,10 @@ SAMPLED_CELLS, BATCH_CELLS = 4000, 1 << 20
 # Not a thousands separator, which has exactly three digits after it and no zero before it.
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*)?\s*")
 _TOTAL = re.compile(
-    r'"?((grand |sub)?totals?|sum|summe|gesamt|mean|average)( rows| records)?\W*(\d+\D{0,10})?'
+    r'[" ]*((grand |sub)?totals?|sum|summe|gesamt|overall|mean|average)(\W*$|\W.{0,20}$)',
+    re.IGNORECASE,
 )
+MAX_TOTALS_ROWS = 4
 
 
 class Grid(Table):
@@ -65,6 +66,7 @@ class Grid(Table):
             raise ValueError("there are no records, only a header")
         if depth > 1 and given is None:
             note(source.name, f"the header has {depth} rows")
+        self.has_header = depth > 0
         if depth:
             self.names = column_names(self._header, wanted)
         else:
@@ -79,30 +81,44 @@ class Grid(Table):
         if depth == 1 and given is None:
             self.header_in_doubt = may_be_a_record(head, top, self.kinds, self._sample)
 
-        self.totals_line = self._find_totals() if any(map(_is_total, last)) else None
+        self.totals_line = self._find_totals() if any(map(_TOTAL.match, last)) else None
         if self.totals_line:
-            note(source.name, f"skipping the totals on line {self.totals_line}")
+            note(source.name, f"skipping the totals from line {self.totals_line}")
 
     def _sampled(self, column: int) -> list[str]:
         return [row[column] for row in self._sample if column < len(row)]
 
     def _find_totals(self) -> int | None:
-        """The last row's line, if it has a label such as "Total" and is unlike a record."""
-        line, last = deque(self._rows(), maxlen=1)[0]
-        words = [i for i, cell in enumerate(last) if cell.strip() and not is_number(cell)]
-        if len(words) != 1 or not _is_total(last[words[0]]) or line == self.first_line:
-            return None
-        above = islice(self._rows(), self._first_record, None)
-        rows = [cells for start, cells in above if start < line]
-        for i, cell in enumerate((last + [""] * self._width)[: self._width]):
-            column = [row[i].strip() for row in rows if i < len(row)]
-            if i in words:
+        """The line from which the last rows have a label such as "Total" and are unlike records."""
+        rows = list(islice(self._rows(), self._first_record, None))
+        labeled: list[tuple[int, Cells]] = []
+        while len(rows) > 1 and len(labeled) < MAX_TOTALS_ROWS:
+            words = [cell for cell in rows[-1][1] if cell.strip() and not is_number(cell)]
+            if len(words) != 1 or not _TOTAL.match(words[0]):
+                break
+            labeled.append(rows.pop())
+        first = None
+        for line, cells in labeled:
+            if not self._is_unlike(cells, [above for _, above in rows]):
+                break
+            first = line
+        return first
+
+    def _is_unlike(self, cells: Cells, records: list[Cells]) -> bool:
+        """Whether a row sums the records, has its label among numbers, or lacks what they have."""
+        # "Total recall" may be a record with a gap.
+        is_bare = any((label := _TOTAL.match(cell)) and not label[3][1:].strip() for cell in cells)
+        for i, cell in enumerate((cells + [""] * self._width)[: self._width]):
+            column = [row[i].strip() for row in records if i < len(row)]
+            if _TOTAL.match(cell):
                 is_unlike = self.kinds[i] is not Kind.TEXT and self._width > 1
             else:
-                is_unlike = _is_sum_or_mean(cell, column) if cell.strip() else all(column)
+                is_unlike = (
+                    _is_sum_or_mean(cell, column) if cell.strip() else is_bare and all(column)
+                )
             if is_unlike:
-                return line
-        return None
+                return True
+        return False
 
     def numbered_records(self) -> Rows:
         """Each record's line and cells."""
@@ -110,7 +126,7 @@ class Grid(Table):
         # Files that were joined end to end repeat their header.
         repeated = self._header if width > 1 else []
         for line, cells in islice(self._rows(), self._first_record, None):
-            if line == self.totals_line or cells in repeated:
+            if (self.totals_line and line >= self.totals_line) or cells in repeated:
                 continue
             if len(cells) != width:
                 # A separator at the end of some lines adds or removes only empty cells.
@@ -145,18 +161,16 @@ class Grid(Table):
         return any("," in cell and _DECIMAL_COMMA.fullmatch(cell) for cell in cells)
 
 
-def _is_total(cell: str) -> bool:
-    return bool(_TOTAL.fullmatch(plain(cell)))
-
-
 def _is_sum_or_mean(cell: str, column: list[str]) -> bool:
     try:
         *values, claimed = (float(text.replace(",", ".")) for text in (*column, cell) if text)
     except ValueError:
         # A number below words counts them.
         return cell.strip() == str(len(column))
-    results = (sum(values), sum(values) / max(len(values), 1))
-    return len(values) > 2 and any(math.isclose(claimed, x, rel_tol=1e-3) for x in results)
+    if len(values) < 3 or set(values) == {claimed}:
+        # Every record of a constant column equals its mean.
+        return False
+    return any(math.isclose(claimed, sum(values) / n, rel_tol=1e-3) for n in (1, len(values)))
 
 
 def _with_point(cell: str) -> str:

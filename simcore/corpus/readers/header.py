@@ -8,11 +8,14 @@ from simcore.corpus.readers.cells import Kind, is_number, kind_of
 from simcore.corpus.readers.table import listing, plain
 
 MAX_TITLE_ROWS = 20
-_USUAL_NAME = re.compile(
+USUAL_NAME = re.compile(
     r"(^|[_ ])(id|text|name|title|label|word|keyword|term|phrase|tag|query|queries|question"
     r"|sentence|utterance|description|content|value|item|product|message|comment|review|body"
-    r"|answer|feedback|summary|prompt|response|note|subject|headline|abstract)s?$"
+    r"|answer|feedback|summary|prompt|response|note|subject|headline|abstract|complaint|ticket"
+    r"|issue|request|tweet|post|document|passage|paragraph|caption|quote|definition|input|line)s?$"
 )
+# Such as `frage`, `FRAGE` or `CustomerNeed`, but not `Thanks`.
+_IDENTIFIER = re.compile(r"\s*(?![A-Z][a-z]*\s*$)[\w.]+\s*", re.ASCII)
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "nil", "unknown", "-", "--", "?", "\\n"}
 
 Cells = list[str]
@@ -68,7 +71,7 @@ def header_depth(rows: list[Cells], wanted: str) -> int:
         for i, cell in enumerate(second)
     )
     has_name = wanted in map(plain, second) and wanted not in map(plain, first)
-    if heads_numbers + has_groups + has_name >= 2:
+    if heads_numbers + has_groups + has_name >= 2 and not any(map(_is_sentence, second)):
         return 2
     if heads_numbers:
         raise ValueError(
@@ -102,11 +105,11 @@ def may_be_a_record(head: list[Row], top: int, kinds: list[Kind], sample: list[C
             return True
     if any(map(is_number, first)) or (head[top].extent == 1 and _is_set_off(head, top + 1)):
         return True
-    if set(kinds) != {Kind.TEXT} or any(map(_USUAL_NAME.search, map(plain, first))):
+    if set(kinds) != {Kind.TEXT} or any(map(USUAL_NAME.search, map(plain, first))):
         return False
-    # Above nothing but texts, an unfamiliar name must be one word, and they must be sentences.
+    # Above nothing but texts, an unfamiliar name must be spelled like one, and they like sentences.
     sentences = sum(any(map(_is_sentence, row)) for row in sample)
-    return 2 * sentences < len(sample) or any(" " in cell.strip() for cell in first)
+    return 2 * sentences < len(sample) or not all(map(_IDENTIFIER.fullmatch, first))
 
 
 def _follows_blank(head: list[Row], i: int) -> bool:

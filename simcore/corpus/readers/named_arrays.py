@@ -193,7 +193,8 @@ def _only_matrix(arrays: Mapping[str, Any], unreadable: Mapping[str, str]) -> st
         name
         for name, array in arrays.items()
         if (array.ndim > 1 and array.dtype.kind in "biufc")
-        or (array.ndim == 1 and array.dtype.kind in "OV" and VECTOR_NAME.search(name))
+        or (array.ndim == 1 and array.dtype.kind == "O" and VECTOR_NAME.search(name))
+        or any(field[0].shape for field in (array.dtype.fields or {}).values())
     ]
     if len(candidates) != 1:
         raise ValueError(

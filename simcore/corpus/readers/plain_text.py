@@ -1,5 +1,6 @@
 """A sentence a line, and a document a file."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,12 +8,13 @@ from pathlib import Path
 from simcore.corpus.readers.cells import HEAD, as_texts, is_number
 from simcore.corpus.readers.columns import MANY_NUMBERS
 from simcore.corpus.readers.delimiters import DELIMITERS, NO_DELIMITER, outline
-from simcore.corpus.readers.header import is_record
+from simcore.corpus.readers.header import USUAL_NAME, is_record
 from simcore.corpus.readers.source import Source, read_document
 from simcore.corpus.readers.table import DEFAULT_COLUMN, Table, plain
 from simcore.corpus.readers.vector_lines import vectors_in
 from simcore.corpus.records import MAX_TEXT_LENGTH, Optionally, Records, note
 
+_JSON_LIST = re.compile(r'\s*\[\s*("[^"]*",|\{\s*("|$))')
 # No encoding takes more than this for a character.
 MAX_DOCUMENT_BYTES = 4 * MAX_TEXT_LENGTH
 
@@ -70,7 +72,8 @@ def _header_delimiter(source: Source) -> str | None:
             continue
         # In prose, a space follows a comma.
         is_spaced = delimiter == " " or f"{delimiter} " in lines[0]
-        if (wanted in map(plain, first) and not is_spaced) or (
+        is_named = any(name == wanted or USUAL_NAME.fullmatch(name) for name in map(plain, first))
+        if (is_named and not is_spaced) or (
             sum(map(is_number, second[:HEAD])) >= MANY_NUMBERS and not is_record(first, rows[1:])
         ):
             return delimiter
@@ -78,9 +81,11 @@ def _header_delimiter(source: Source) -> str | None:
 
 
 def _other_format(head: list[str]) -> str | None:
-    """The format of lines that are nearly all JSON objects, or have as many tabs as each other."""
+    """The format of lines that are JSON, or that mostly have as many tabs as each other."""
     if head and all(line.startswith('{"') and line.rstrip().endswith("}") for line in head):
         return "jsonl"
+    if _JSON_LIST.match("".join(head[:2])):
+        return "json"
     tabs = Counter(count for line in head if "\t" in line.strip() and (count := line.count("\t")))
     return "tsv" if max(tabs.values(), default=0) > max(1, len(head) / 2) else None
 

@@ -19,6 +19,7 @@ _WRAPPING = re.compile(
 _SEPARATORS = str.maketrans(",;|", "   ")
 _WITH_DECIMAL_COMMA = r"[-+]?\d++(?:,\d++)?(?:[eE][-+]?\d++)?"
 _DECIMAL_COMMAS = re.compile(rf"\s*{_WITH_DECIMAL_COMMA}(?:[\s;|]++{_WITH_DECIMAL_COMMA})++\s*")
+_LIST = re.compile(r"[\[{][-+\d.eE,\s]++[]}]")
 _SEVERAL_ROWS = re.compile(r"[]}]\s*,?\s*[\[{]|\]\s*[,)][^\[]*\[")
 
 
@@ -30,7 +31,15 @@ def is_printed_vector(text: str) -> bool:
     if not _STARTS_LIKE_ONE.match(text):
         return False
     words = split_values(text[:_GLANCE])[: -1 if len(text) > _GLANCE else None]
-    return len(words) >= (1 if "[" in text else 2) and all(map(is_value, words))
+    # `range(1, 10)` is code.
+    fewest = 1 if "[" in text else 8 if text.lstrip()[0].isalpha() and "." not in text else 2
+    return len(words) >= fewest and all(map(is_value, words))
+
+
+def only_list(text: str) -> str | None:
+    """The one list of numbers inside some other text, such as an API's whole reply."""
+    lists = _LIST.findall(text)
+    return lists[0] if len(lists) == 1 and 2 * len(lists[0]) > len(text) else None
 
 
 def split_values(text: str) -> list[str]:
@@ -57,4 +66,4 @@ def printed_values(text: str) -> list[str]:
         raise ValueError("a bracket is not closed, so it is cut short")
     if _SEVERAL_ROWS.search(text):
         raise ValueError("it holds several vectors")
-    return split_values(text)
+    return split_values(text if is_printed_vector(text) else only_list(text) or text)

@@ -25,6 +25,7 @@ class Table(ABC):
     kinds: list[Kind]
     # The columns that are fields of a struct or an object, with names such as `result.embedding`.
     nested: Container[int] = ()
+    has_header = True
     # Whether the first row of the file could as well be a record as a header.
     header_in_doubt = False
     # The formats in which `copy` can write the records, the input's own first.

@@ -7,13 +7,14 @@ from statistics import mode
 import numpy as np
 
 from simcore.corpus.readers.cells import HEAD, Kind, as_vectors, kind_of
-from simcore.corpus.readers.columns import MANY_NUMBERS, SAMPLED_ROWS, key_columns
+from simcore.corpus.readers.columns import MANY_NUMBERS, SAMPLED_ROWS, ends_with_sums, key_columns
 from simcore.corpus.readers.printed import is_printed_vector, is_value, split_values
 from simcore.corpus.readers.source import Source
 from simcore.corpus.records import Records, note
 
 _COMMENT = ("#", "%", "//")
 _COUNTS = re.compile(r"\s*(\d+)\s+(\d+)\s*")
+_TITLE = re.compile(r"(?!\s*(?i:nan|none|null|error)\b)[^\d\[]+")
 _INNERMOST = re.compile(r"\[[^][]*\]")
 _ENDS_WITH_FRACTION = re.compile(r"\s[-+]?\d*\.\d+([eE][-+]?\d+)?$")
 # A few lines say enough, and each may hold thousands of numbers.
@@ -34,20 +35,28 @@ def vectors_in(lines: list[str], source: Source) -> Records | None:
     counts = _COUNTS.fullmatch(head[0])
     if counts and head[1:] and _has_width(head[1], dim := int(counts[2])):
         body = lines[lines.index(head[0]) + 1 :]
-        is_labeled = len(head[1].split()) > dim
-        records = _labeled(body, dim) if is_labeled else _unlabeled(body, source)
+        records = _labeled(body, dim) if len(head[1].split()) > dim else _unlabeled(body, source)
         if len(records) != int(counts[1]):
             cause = "cut short" if len(records) < int(counts[1]) else "too long"
             raise ValueError(f"{cause}: its first line counts {counts[1]} rows, not {len(records)}")
         return records
     opening = " ".join(line[:300] for line in head[:12])
     is_matrix = "[" in head[0] and is_printed_vector(opening) and len(split_values(opening)) > 8
-    if is_matrix or kind_of(head) is Kind.VECTOR:
+    is_labeled = not is_printed_vector(head[0]) and all(
+        _is_long_vector(_split_label(line)[1]) and line.count("[") == line.count("]")
+        for line in head[:2]
+    )
+    is_outnumbered = 2 * len(head) < len(lines[:_GLANCED_LINES]) and not _is_long_vector(head[0])
+    if (
+        (is_matrix or kind_of(x.partition("#")[0] for x in head) is Kind.VECTOR)
+        and not is_labeled
+        and not is_outnumbered
+    ):
         note(source.name, "the lines are numbers, so they are read as vectors")
         return _unlabeled(lines, source)
     if dim := _width_after_words(head):
         records = _labeled(lines, dim)
-    elif all(map(_is_long_vector, (_split_label(line)[1] for line in head[:2]))):
+    elif is_labeled:
         labels, rows = zip(*(_split_label(x) for x in lines if not _is_comment(x)), strict=True)
         records = Records(vectors=as_vectors(rows), ids=list(labels))
     else:
@@ -101,13 +110,22 @@ def _split_label(line: str) -> tuple[str, str]:
 
 
 def _unlabeled(lines: list[str], source: Source) -> Records:
-    lines = [line for line in lines if not _is_comment(line)]
+    lines = [line.partition("#")[0] for line in lines if not _is_comment(line)]
+    if lines[1:] and _TITLE.fullmatch(lines[0]):
+        note(source.name, f"skipping the title {lines.pop(0)[:40]!r}")
     if lines and "[" in lines[0] and any(line.count("]") != 1 for line in lines[:HEAD]):
         return Records(vectors=as_vectors(_bracketed("\n".join(lines))))
     vectors = as_vectors(lines)
+    if ends_with_sums(vectors):
+        note(source.name, "skipping the last row, which holds the totals of the others")
+        lines, vectors = lines[:-1], vectors[:-1]
     if not (keys := key_columns(vectors[:SAMPLED_ROWS])):
         return Records(vectors=vectors)
-    if keys == [0] and len(np.unique(vectors[:, 0])) == len(vectors):
+    if (
+        keys == [0]
+        and not (vectors[:, 0] % 1).any()
+        and len(np.unique(vectors[:, 0])) == len(vectors)
+    ):
         note(source.name, "the first number of each line is read as its id")
         ids = [split_values(line[:100])[0] for line in lines]
         return Records(vectors=np.ascontiguousarray(vectors[:, 1:]), ids=ids)
