@@ -9,7 +9,7 @@ from simcore.bench.machine import cpu_name
 from simcore.bench.settling import let_threads_settle
 from simcore.workers import default_threads
 
-from . import extras
+from . import control, extras
 from .profiles import PROFILE
 from .workloads import Trial
 
@@ -41,7 +41,10 @@ class Suite:
         if PROFILE.needs_extras:
             cls.timeout += extras.INSTALL_SECONDS
         methods = {metric.name: _benchmark(cls, metric) for metric in cls.metrics}
-        for name, method in (methods | {"track_conditions": _conditions(cls)}).items():
+        methods["track_conditions"] = _conditions(cls)
+        if any(metric.unit == "seconds" for metric in cls.metrics):
+            methods["time_control"] = control.as_control(lambda self: control.share_data())
+        for name, method in methods.items():
             if label := getattr(cls.workload, "label", None):
                 # asv keeps one result for each name, so other data needs other names.
                 module = cls.__module__.partition(".")[2]

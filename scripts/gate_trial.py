@@ -15,13 +15,14 @@ import re
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pandas as pd
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 BASELINES = r"jobs\.TopK\..*'(half|chunked)'"
+THREADED = r"jobs\.TopK\.time_job\('chunked'"
 MEMORY = r"jobs\.TopK\.track_peak_memory\('chunked'"
 RECALL = r"jobs\.TopK\.track_recall_loss\('{}'"
 KERNEL = r"jobs\.TopK\.time_job\('(chunked|simd)'"
@@ -42,14 +43,18 @@ def top_k(*arguments, **options):
     {after}
     return answer
 """
-SPIN = """until = start + 1.1 * (time.perf_counter() - start)
-    while time.perf_counter() < until:
-        pass"""
 # One neighbor in a hundred becomes a copy of the next, which does not count twice.
 MISS = "answer.ids[::10, 0] = answer.ids[::10, 1]"
 WASTE = """    for length in range(a.source.shape[1] - 8, a.source.shape[1]):
         dot += np.float32(0) * float_dot(source_row(a, i), source_row(b, j), length)
 """
+
+
+def spin(factor):
+    """Code that keeps the processor busy until the call has taken `factor` times as long."""
+    return f"""until = start + {factor} * (time.perf_counter() - start)
+    while time.perf_counter() < until:
+        pass"""
 
 
 def wrap_top_k(clone, before="", after=""):
@@ -75,7 +80,8 @@ def slow_helper(clone):
 # Name: (how it is planted, the cases that are measured).
 PLANTS = {
     "unchanged": (lambda clone: None, BASELINES),
-    "slower": (lambda clone: wrap_top_k(clone, after=SPIN), BASELINES),
+    "slower": (lambda clone: wrap_top_k(clone, after=spin(1.1)), BASELINES),
+    "slightly-slower": (lambda clone: wrap_top_k(clone, after=spin(1.05)), THREADED),
     "memory": (add_ballast, MEMORY),
     "recall-drop": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("lsh")),
     "recall-gain": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("lsh")),
@@ -137,6 +143,19 @@ def blamed_by_asv(clone, base, head, cases):
     }
     worse = re.compile(r"^\| [+!] .*\| (\S.*?) *\|$", re.MULTILINE)
     return {judge: worse.findall(output) for judge, output in outputs.items()}
+
+
+def unchanged_readings(outcomes):
+    """For each timed case in these JSON files, every pair of readings that was taken."""
+    pairs = defaultdict(list)
+    for path in outcomes:
+        for each in json.loads(path.read_text())["findings"]:
+            if each["ratio"]:
+                pairs[each["name"]] += zip(*each["dropped_readings"], strict=True)
+                pairs[each["name"]] += zip(
+                    each["base_readings"], each["head_readings"], strict=True
+                )
+    return pairs
 
 
 def summarize(log):

@@ -68,6 +68,18 @@ def test_load_does_not_bury_a_step(stored, at, end):
     assert found(stored) == [("suspected" if unsure else "standing", (at - 1, at), ["time_a"])]
 
 
+def test_each_case_follows_its_suites_control_in_its_own_measure(stored):
+    apart = step(2, 2.3) / step(5, 2.3) * step(9, 2.3) / step(11, 2.3) * step(15, 2.3)
+    values = times(control=apart, a=apart**0.3, b=apart**0.15 * step(6, 1.1))
+    stored.store(values | {"control.time_loop": times(1)["s.time_control"]})
+    assert found(stored) == [("standing", (5, 6), ["time_b"])]
+
+
+def test_a_machine_that_got_a_little_slower_is_not_blamed_on_a_commit(stored):
+    stored.store(times(machine=step(12, 1.07)))
+    assert found(stored) == []
+
+
 def test_runners_that_take_turns_neither_alarm_nor_bury_a_step(stored):
     other = np.random.default_rng(1).random(20) < 0.5
     values = times(machine=1 + 0.3 * other, a=step(11, 1.1), b=1 + 0.5 * other, c=1 - 0.2 * other)

@@ -89,6 +89,11 @@ class Case:
         name = self.benchmark["name"]
         return str(name.rpartition(".")[0]) + self.name.removeprefix(name)
 
+    @property
+    def judges_code(self) -> bool:
+        """False for a case that describes the machine, which both sides of a gate share."""
+        return self.function != CONDITIONS and not self.benchmark.get("control")
+
     @cached_property
     def higher_is_better(self) -> bool | None:
         """None if neither the benchmark, its unit nor its name says."""

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from simcore.bench.asv_units import LOSS_UNIT
 from simcore.bench.gate import causes, commits, dependencies
 from simcore.bench.gate.builds import Build, CommandFailed, on_both
-from simcore.bench.gate.cases import CONDITIONS, Case, Tolerances
+from simcore.bench.gate.cases import Case, Tolerances
 from simcore.bench.gate.findings import Finding, Outcome
 from simcore.bench.gate.project import Project
 from simcore.bench.gate.rounds import Pair, measure
@@ -31,7 +31,7 @@ class _Run:
     names: set[str] = field(default_factory=set)
 
     def chosen(self, cases: Cases) -> Cases:
-        cases = {name: case for name, case in cases.items() if case.function != CONDITIONS}
+        cases = {name: case for name, case in cases.items() if case.judges_code}
         self.names.update(cases)
         return {name: case for name, case in cases.items() if name in self.selection}
 

@@ -3,65 +3,73 @@
 import itertools
 import math
 from collections import defaultdict
-from statistics import fmean, median
+from statistics import median
 
 from simcore.bench.gate.cases import Kind
 from simcore.bench.history.series import Series
+
+Levels = dict[int, float]
+"""By place on the branch, the log of a time over its usual value."""
 
 # A run counts as under load when a control takes this much longer than it usually does.
 _LOADED = math.log(1.1)
 # Without a control, this many cases must slow down and recover together to pass for load.
 _FEWEST_WITNESSES = 4
+# A case is taken to follow a control if that leaves at most this share of its jitter.
+_WORTH_FOLLOWING, _STEEPEST, _FEWEST_JUMPS = 0.85, 1.25, 6
 
 
-def mark_slowness(line: list[Series]) -> dict[int, float]:
-    """Set `slowness` and `loaded` on one line's times. Returns the controls' level by place."""
+def mark_slowness(line: list[Series]) -> None:
+    """Set `slowness`, `loaded` and `unexplained` on the points of one line's timed cases.
+
+    A control in a suite of cases ran beside them, and serves only them. The others tell the load.
+    """
     timed = [each for each in line if each.case.kind is Kind.TIME and each.points]
     controls = [each for each in timed if each.is_control]
     cases = [each for each in timed if not each.is_control]
     if not controls and len(cases) < _FEWEST_WITNESSES:
-        return {}
+        return
+    suites = {each.suite for each in cases}
+    general = [each for each in controls if each.suite not in suites] or controls
     runners = {point.place: point.runner for each in timed for point in each.points}
-    deviations = _deviations(controls or cases)
-    level = {place: median(deviations[place]) for place in sorted(deviations)}
+    witnesses = list(map(_levels, general or cases))
+    seen = {
+        place: [each[place] for each in witnesses if place in each] for place in sorted(runners)
+    }
+    level = {place: median(values) for place, values in seen.items() if values}
     usual = _usual(level, runners) if controls else _without_bursts(level, runners)
     speeds = {
         runner: median(usual[place] for place in level if runners[place] == runner)
         for runner in {runners[place] for place in level}
     }
-    excess = {place: level[place] - usual[place] for place in level}
     # Load on one core of many slows only the control that uses them all.
-    loaded = {
-        place
-        for place in level
-        if (max(deviations[place]) if controls else level[place]) - usual[place] > _LOADED
-    }
-    follows = _follows(cases, {place: excess[place] for place in level.keys() - loaded})
+    worst = {place: max(seen[place]) for place in level} if controls else level
+    loaded = {place for place in level if worst[place] - usual[place] > _LOADED}
+    excess = {place: level[place] - usual[place] for place in level}
+
+    followed = {id(each): _excess(_levels(each), runners) for each in controls}
     for series in cases:
-        for point in series.points:
-            if point.place in level:
-                point.loaded = point.place in loaded
-                point.slowness = speeds[point.runner] if controls or len(speeds) > 1 else 0.0
-                point.slowness += excess[point.place] if point.loaded or follows else 0.0
-    return excess if controls and not follows else {}
+        points = [point for point in series.points if point.place in level]
+        for point in points:
+            point.loaded = point.place in loaded
+            point.slowness = speeds[point.runner] + excess[point.place] * point.loaded
+        own = [each for each in controls if each.suite == series.suite or each.suite not in suites]
+        _follow(series, [followed[id(each)] for each in own] or [excess])
+        for point in points if controls else ():
+            point.unexplained = excess[point.place] + speeds[point.runner] - point.slowness
 
 
-def _deviations(witnesses: list[Series]) -> dict[int, list[float]]:
-    """At each place, the log of each witness's time over its own quick quartile."""
-    found = defaultdict(list)
-    for series in witnesses:
-        harms = [series.harm(point.value) for point in series.points]
-        quick = _lower_quartile(harms)
-        for point, harm in zip(series.points, harms, strict=True):
-            found[point.place].append(harm - quick)
-    return found
+def _levels(series: Series) -> Levels:
+    harms = {point.place: series.harm(point.value) for point in series.points}
+    quick = _lower_quartile(list(harms.values()))
+    return {place: harm - quick for place, harm in harms.items()}
 
 
 def _lower_quartile(values: list[float]) -> float:
     return sorted(values)[(len(values) - 1) // 4]
 
 
-def _usual(level: dict[int, float], runners: dict[int, str]) -> dict[int, float]:
+def _usual(level: Levels, runners: dict[int, str]) -> Levels:
     by_runner = defaultdict(list)
     for place, value in level.items():
         by_runner[runners[place]].append(value)
@@ -69,9 +77,13 @@ def _usual(level: dict[int, float], runners: dict[int, str]) -> dict[int, float]
     return {place: quick[runners[place]] for place in level}
 
 
-def _without_bursts(level: dict[int, float], runners: dict[int, str]) -> dict[int, float]:
+def _excess(level: Levels, runners: dict[int, str]) -> Levels:
+    return {place: level[place] - usual for place, usual in _usual(level, runners).items()}
+
+
+def _without_bursts(level: Levels, runners: dict[int, str]) -> Levels:
     """The level with each passing rise cut off. One that lasts may be a commit's doing."""
-    usual = {}
+    usual: Levels = {}
     for runner in set(runners.values()):
         places = [place for place in level if runners[place] == runner]
         values = [level[place] for place in places]
@@ -81,13 +93,39 @@ def _without_bursts(level: dict[int, float], runners: dict[int, str]) -> dict[in
     return usual
 
 
-def _follows(cases: list[Series], excess: dict[int, float]) -> bool:
-    """Whether dividing by the controls makes quiet runs steadier, or only adds their noise."""
-    plain, divided = [], []
-    for series in cases:
-        quiet = [point for point in series.points if point.place in excess]
-        for one, other in itertools.pairwise(quiet):
-            step = series.harm(other.value) - series.harm(one.value)
-            plain.append(min(abs(step), _LOADED))
-            divided.append(min(abs(step - excess[other.place] + excess[one.place]), _LOADED))
-    return bool(plain) and fmean(divided) < fmean(plain)
+def _follow(series: Series, controls: list[Levels]) -> None:
+    """Add to `slowness` what the controls explain of a case's jitter between quiet runs.
+
+    Each case feels the machine in its own measure. That is fitted to the jumps between neighbors,
+    by least absolute deviations, so that a real step is one outlier among them.
+    """
+    quiet = [point for point in series.points if not point.loaded]
+    pairs = [(a, b) for a, b in itertools.pairwise(quiet) if a.runner == b.runner]
+    unused = list(controls)
+    while unused and len(pairs) >= _FEWEST_JUMPS:
+        jumps = [
+            (series.harm(b.value) - b.slowness) - (series.harm(a.value) - a.slowness)
+            for a, b in pairs
+        ]
+        fits = [
+            _slope(jumps, [each.get(b.place, 0) - each.get(a.place, 0) for a, b in pairs])
+            for each in unused
+        ]
+        left, slope = min(fits)
+        if left >= _WORTH_FOLLOWING * sum(map(abs, jumps)):
+            return
+        control = unused.pop(fits.index((left, slope)))
+        for point in quiet:
+            point.slowness += slope * control.get(point.place, 0)
+
+
+def _slope(jumps: list[float], causes: list[float]) -> tuple[float, float]:
+    """The least sum of |jump - slope × cause|, and that slope: a weighted median of the ratios."""
+    pairs = list(zip(jumps, causes, strict=True))
+    ratios = sorted((jump / cause, abs(cause)) for jump, cause in pairs if cause)
+    half, slope = sum(weight for _, weight in ratios) / 2, 0.0
+    for ratio, weight in ratios:
+        if (half := half - weight) <= 0:
+            slope = min(max(ratio, 0.0), _STEEPEST)
+            break
+    return sum(abs(jump - slope * cause) for jump, cause in pairs), slope

@@ -69,20 +69,23 @@ def find(all_series: list[Series], limits: Tolerances, accepted: Collection[int]
         lines[series.line].append(series)
     moves = []
     for line in lines.values():
-        control = mark_slowness(line)
+        mark_slowness(line)
         cases = [each for each in line if not each.is_control and each.points]
         timed = [each for each in cases if each.case.kind is Kind.TIME and len(each.points) > 1]
         # A short series can look steady by chance; its neighbors know the machine better.
         usual = median(map(noise_of, timed)) if timed else 0.0
         fits = [
-            Fit(each, limits, usual * (each.case.kind is Kind.TIME))
-            for each in cases
-            if len(each.points) > 1
+            Fit(each, limits, usual * _borrowed(each)) for each in cases if len(each.points) > 1
         ]
-        judge = _Judge([fit for fit in fits if not fit.exact], control)
+        judge = _Judge([fit for fit in fits if not fit.exact])
         moves += [move for fit in fits for move in _moves(fit, judge, accepted)]
         moves += filter(None, map(_failure, cases))
     return moves
+
+
+def _borrowed(series: Series) -> float:
+    """The share of the other times' noise that a series is taken to have at least."""
+    return min(1.0, math.sqrt(4 / len(series.points))) if series.case.kind is Kind.TIME else 0.0
 
 
 def _failure(series: Series) -> Move | None:
@@ -98,8 +101,8 @@ def _failure(series: Series) -> Move | None:
 class _Judge:
     """What the noisy series of one line say about each other's transitions."""
 
-    def __init__(self, noisy: list[Fit], control: dict[int, float]) -> None:
-        self.control, self.cases = control, len(noisy)
+    def __init__(self, noisy: list[Fit]) -> None:
+        self.cases = len(noisy)
         self.blips: dict[Fit | None, float] = defaultdict(float)
         self.pooled_freedom = 0
         for fit in noisy:
@@ -135,17 +138,16 @@ class _Judge:
             return "too few runs show it"
         return ""
 
-    def _is_the_machines(self, fit: Fit, first: int, last: int, size: float) -> bool:
+    @staticmethod
+    def _is_the_machines(fit: Fit, first: int, last: int, size: float) -> bool:
         """Whether the controls moved with the case, by less than would count as load."""
-        if not self.control or self._group(fit) is not None:
-            return False
         quiet = [
             [point for index in fit.plateau(number) if not (point := fit.points[index]).loaded]
             for number in (first, last + 1)
         ]
         if not all(quiet):
             return False
-        before, after = (median(self.control.get(each.place, 0) for each in side) for side in quiet)
+        before, after = (median(each.unexplained for each in side) for side in quiet)
         return (after - before) / size > 0.5
 
     @staticmethod
@@ -199,7 +201,7 @@ def _moves(fit: Fit, judge: _Judge, accepted: Collection[int]) -> Iterator[Move]
         )
         for later in range(last + 1, len(fit.spans)) if move.worse else ():
             left = (levels[later + 1] - ends[0]) / size
-            if left <= 0 or (left < 0.5 and not fit.exceeds(ends[0], levels[later + 1])):
+            if left <= 0 or (left < 0.5 and (doubt or not fit.exceeds(ends[0], levels[later + 1]))):
                 move.undone_at = fit.points[fit.spans[later][1]].place
                 undoing.add(later)
                 break

@@ -19,8 +19,8 @@ _CONTROL = re.compile(r"(^|\.)(controls?|time_control)(\.|$)", re.IGNORECASE)
 class Point:
     """One run's value. `place` counts commits along the branch.
 
-    `slowness` is the log of how much slower than usual the machine was, and `loaded` says that
-    other work was the cause.
+    `slowness` is the log of how much the machine slowed it, and `loaded` says that other work was
+    the cause. `unexplained` is what the controls were slowed beyond that.
     """
 
     place: int
@@ -28,6 +28,7 @@ class Point:
     runner: str
     slowness: float = 0.0
     loaded: bool = False
+    unexplained: float = 0.0
 
     @property
     def regime(self) -> tuple[str, bool]:
@@ -49,6 +50,11 @@ class Series:
     def is_control(self) -> bool:
         named = bool(_CONTROL.search(self.case.benchmark["name"]))
         return self.case.kind is Kind.TIME and self.case.benchmark.get("control", named)
+
+    @property
+    def suite(self) -> str:
+        """The class or module of the benchmark."""
+        return str(self.case.benchmark["name"]).rpartition(".")[0]
 
     @cached_property
     def _is_ratio(self) -> bool:
