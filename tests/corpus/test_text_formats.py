@@ -255,6 +255,7 @@ def test_texts(records, name, content, options, expected):
         ("a.csv", INCHES.replace("\t", ","), {}, "between two quote marks"),
         ("a.csv", "Refund\nWhy is it so slow?\nHow do I pay?", {}, "header or a record"),
         ("a.txt", '[\n "a",\n "b"\n]', {}, "pass --format json,"),
+        ("a.csv", "label,body\n" + "x,\n" * HEAD + "x,a text\n" * 2 * HEAD, {}, "name the one"),
         ("a.docx", "text", {}, "not a known format; pass --format"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

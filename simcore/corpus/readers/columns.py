@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.core.rows import MAX_DIM
-from simcore.corpus.readers.cells import Kind, as_ids, as_texts, kind_of
+from simcore.corpus.readers.cells import HEAD, Kind, as_ids, as_texts, kind_of
 from simcore.corpus.readers.source import Source
 from simcore.corpus.readers.table import DEFAULT_COLUMN, Table, find, listing, plain, spelled
 from simcore.corpus.records import ReadOptions, Records, note
@@ -97,6 +97,13 @@ def key_columns(sample: NDArray) -> list[int]:
     return np.flatnonzero(keys).tolist()
 
 
+def starts_with_ids(vectors: NDArray) -> bool:
+    """Whether the first column, and no other, is a key with a whole number for each row."""
+    if key_columns(vectors[:SAMPLED_ROWS]) != [0]:
+        return False
+    return len(np.unique(vectors[:, 0])) == len(vectors) and not (vectors[:, 0] % 1).any()
+
+
 def ends_with_sums(vectors: Any) -> bool:
     """Among a few rows, or rows of whole numbers, one may be the sum of the rest by design."""
     if not isinstance(vectors, np.ndarray) or len(vectors) < 5 or not (vectors[-1] % 1).any():
@@ -153,8 +160,13 @@ def _choose(table: Table, id_column: int | None, carried: list[int], as_text: bo
     if as_text and len(called_text or free) == 1:
         return called_text or free
     for i in free:
-        if table.kinds[i] is Kind.EMPTY and VECTOR_NAME.search(names[i]):
-            table.kinds[i] = kind_of(table.values(i))
+        # A column whose first rows are empty may still be the one that is meant.
+        is_vector = VECTOR_NAME.search(names[i])
+        if table.kinds[i] is Kind.EMPTY and (is_vector or (names[i] and not called_text)):
+            values = table.values(i)
+            filled = list(filter(None, values))
+            if is_vector or 2 * len(filled) > len(values):
+                table.kinds[i] = kind_of(filled[:HEAD])
     chosen = _likeliest(table, free, called_text, has_ids=id_column is not None)
 
     # A name shows a column to be the one that is meant. Failing that, so does holding the most.

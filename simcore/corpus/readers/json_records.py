@@ -10,7 +10,7 @@ import msgspec
 import pyarrow as pa
 
 from simcore.corpus.readers.cells import HEAD, Kind, from_values, kind_of
-from simcore.corpus.readers.columns import SAMPLED_ROWS, key_columns, read_table
+from simcore.corpus.readers.columns import read_table, starts_with_ids
 from simcore.corpus.readers.source import Source
 from simcore.corpus.readers.table import SPARSE_KEY, Table, as_arrow
 from simcore.corpus.records import EMBEDDER_KEY, Embedder, Records
@@ -94,7 +94,7 @@ def _records(items: Any, source: Source) -> Records:
         return read_table(_Objects(items, source), source)
     source.refuse_columns()
     records = from_values(items, source.options.as_text)
-    if records.vectors is not None and key_columns(records.vectors[:SAMPLED_ROWS]) == [0]:
+    if records.vectors is not None and starts_with_ids(records.vectors):
         raise ValueError(
             "the first number of each list looks like a key, not a dimension; save objects such "
             'as {"id": 7, "embedding": [...]}'

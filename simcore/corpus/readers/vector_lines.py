@@ -7,7 +7,13 @@ from statistics import mode
 import numpy as np
 
 from simcore.corpus.readers.cells import HEAD, Kind, as_vectors, kind_of
-from simcore.corpus.readers.columns import MANY_NUMBERS, SAMPLED_ROWS, ends_with_sums, key_columns
+from simcore.corpus.readers.columns import (
+    MANY_NUMBERS,
+    SAMPLED_ROWS,
+    ends_with_sums,
+    key_columns,
+    starts_with_ids,
+)
 from simcore.corpus.readers.printed import is_printed_vector, is_value, split_values
 from simcore.corpus.readers.source import Source
 from simcore.corpus.records import Records, note
@@ -40,18 +46,8 @@ def vectors_in(lines: list[str], source: Source) -> Records | None:
             cause = "cut short" if len(records) < int(counts[1]) else "too long"
             raise ValueError(f"{cause}: its first line counts {counts[1]} rows, not {len(records)}")
         return records
-    opening = " ".join(line[:300] for line in head[:12])
-    is_matrix = "[" in head[0] and is_printed_vector(opening) and len(split_values(opening)) > 8
-    is_labeled = not is_printed_vector(head[0]) and all(
-        _is_long_vector(_split_label(line)[1]) and line.count("[") == line.count("]")
-        for line in head[:2]
-    )
-    is_outnumbered = 2 * len(head) < len(lines[:_GLANCED_LINES]) and not _is_long_vector(head[0])
-    if (
-        (is_matrix or kind_of(x.partition("#")[0] for x in head) is Kind.VECTOR)
-        and not is_labeled
-        and not is_outnumbered
-    ):
+    is_labeled = not is_printed_vector(head[0]) and all(map(_is_label_and_vector, head[:2]))
+    if not is_labeled and _are_numbers(head, len(lines)):
         note(source.name, "the lines are numbers, so they are read as vectors")
         return _unlabeled(lines, source)
     if dim := _width_after_words(head):
@@ -63,6 +59,20 @@ def vectors_in(lines: list[str], source: Source) -> Records | None:
         return None
     note(source.name, "each line is read as an id and its vector")
     return records
+
+
+def _are_numbers(head: list[str], line_count: int) -> bool:
+    """Whether the first lines that are not comments are vectors, or the start of a matrix."""
+    if "[" in head[0] and _is_long_vector(" ".join(line[:300] for line in head[:12])):
+        return True
+    # Among hashtags, a line such as `1 2` is one more text.
+    if 2 * len(head) < min(line_count, _GLANCED_LINES) and not _is_long_vector(head[0]):
+        return False
+    return kind_of(line.partition("#")[0] for line in head) is Kind.VECTOR
+
+
+def _is_label_and_vector(line: str) -> bool:
+    return _is_long_vector(_split_label(line)[1]) and line.count("[") == line.count("]")
 
 
 def _is_long_vector(text: str) -> bool:
@@ -121,11 +131,7 @@ def _unlabeled(lines: list[str], source: Source) -> Records:
         lines, vectors = lines[:-1], vectors[:-1]
     if not (keys := key_columns(vectors[:SAMPLED_ROWS])):
         return Records(vectors=vectors)
-    if (
-        keys == [0]
-        and not (vectors[:, 0] % 1).any()
-        and len(np.unique(vectors[:, 0])) == len(vectors)
-    ):
+    if starts_with_ids(vectors):
         note(source.name, "the first number of each line is read as its id")
         ids = [split_values(line[:100])[0] for line in lines]
         return Records(vectors=np.ascontiguousarray(vectors[:, 1:]), ids=ids)

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import msgspec
@@ -33,22 +34,39 @@ MAX_NPZ_TEXT_BYTES = 1 << 31
 
 @dataclass(frozen=True)
 class Column:
-    """A batch's array called `key`; or, with `lookup`, the entries of `lookup` that it points to.
-
-    An answer names each text many times, so a text is escaped once, in `lookup`, and then copied.
-    """
+    """A batch's array called `key`; or, with `lookup`, the entries there that it points to."""
 
     name: str
     key: str
     lookup: pa.Array | None = None
     # What `lookup` is called in an .npz file, which stores it once and whole.
     stored_as: str | None = None
+    escaped: "_Escaped | None" = None
 
     def values(self, batch: Batch) -> pa.Array:
         values = batch[self.key]
         if values.ndim == 2:
             return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+        if self.escaped:
+            return self.escaped.take(values)
         return pa.array(values) if self.lookup is None else self.lookup.take(values)
+
+
+class _Escaped:
+    """A long answer names each text many times, so all are escaped once. A short one names few."""
+
+    def __init__(self, texts: pa.Array, escape: Callable[[pa.Array], pa.Array]) -> None:
+        self._texts, self._escape, self._taken = texts, escape, 0
+
+    @cached_property
+    def _all(self) -> pa.Array:
+        return self._escape(self._texts)
+
+    def take(self, rows: NDArray) -> pa.Array:
+        self._taken += len(rows)
+        if 4 * self._taken < len(self._texts):
+            return self._escape(self._texts.take(rows))
+        return self._all.take(rows)
 
 
 def write_table(
@@ -93,7 +111,8 @@ def _tables(columns: Sequence[Column], batches: Iterable[Batch]) -> Iterator[pa.
 
 
 def _escaped(columns: Sequence[Column], escape: Callable[[pa.Array], pa.Array]) -> list[Column]:
-    return [replace(c, lookup=escape(c.lookup)) if _is_text(c.lookup) else c for c in columns]
+    shared = {id(c.lookup): _Escaped(c.lookup, escape) for c in columns if _is_text(c.lookup)}
+    return [replace(column, escaped=shared.get(id(column.lookup))) for column in columns]
 
 
 def disarm_formulas(texts: pa.Array) -> pa.Array:
