@@ -63,6 +63,14 @@ def sized(workload: dict[str, Any], n: int) -> dict[str, Any]:
     return workload | ({"n": corpus, "queries": n} if corpus else {"n": n})
 
 
+def per_query(figures: dict[str, Any], case: dict[str, Any]) -> dict[str, Any]:
+    """The suites time single queries all together, and the table has the time of one."""
+    return {
+        name: value / case["queries"] if value and name.startswith("single_seconds") else value
+        for name, value in figures.items()
+    }
+
+
 def other_row(reading: Reading, unit: str | None) -> dict[str, Any]:
     """The table row for a benchmark that is not simcore's. Each module is a workload."""
     module, _, name = reading.name.partition(".")
@@ -101,6 +109,7 @@ def _run_rows(
             case = _case(reading, workloads.get(reading.version) or _workload(reading, benchmark))
             row = rows.setdefault(repr(sorted(case.items())), case)
             figures = _figures(reading, benchmark["column"], benchmark["unit"])
+            figures = per_query(figures, case)
             # Where two suites have one case, the first to measure a figure gives it.
             row.update(figures | row)
         elif reading.value:

@@ -53,15 +53,19 @@ def entries(
     *,
     queries: bool = False,
     defaults_only: bool = False,
+    largest: int = 0,
 ) -> list[Entry]:
-    """The cases at one size. `defaults_only` cuts each family's sweep down to its bare name."""
+    """The cases at one size. `defaults_only` cuts each family's sweep down to its bare name.
+
+    The recall targets of the `largest` size run at every size, so that their growth is known.
+    """
     planned: dict[tuple[str, str, int, int], Entry] = {}
     for workers in sweep.workers or [0]:
         # The largest cluster fills the machine, and smaller ones have workers of the same size.
         share = max(1, default_threads() // max(sweep.workers)) if workers else default_threads()
         chosen = [*_named_specs(sweep), *others]
         if sweep.all or not (sweep.strategies or others):
-            chosen += _default_specs(sweep, n, workers, defaults_only)
+            chosen += _default_specs(sweep, n, max(n, largest), workers, defaults_only)
         if sweep.job == "query":
             share = 1
             plain = Function(BASELINE, PlainNumpy, exact=True, peer=True)
@@ -82,15 +86,16 @@ def _named_specs(sweep: Sweep) -> list[Contestant]:
     ]
 
 
-def _default_specs(sweep: Sweep, n: int, workers: int, defaults_only: bool) -> list[Contestant]:
+def _default_specs(
+    sweep: Sweep, n: int, largest: int, workers: int, defaults_only: bool
+) -> list[Contestant]:
     if workers:
         return [] if sweep.strategies else [Contestant(strategies.parse("auto"))]
     families = []
     for name, family in strategies.registry().items():
         if sweep.task in family.jobs and (sweep.all or name not in SLOW_TO_START):
-            specs = [
-                spec for each in family.sweep(sweep.job, n) for spec in strategies.expand(each)
-            ]
+            swept = family.sweep(sweep.job, largest if name == "auto" else n)
+            specs = [spec for each in swept for spec in strategies.expand(each)]
             families.append([name] if specs and (defaults_only or family.missing()) else specs)
     # One from each family in turn, so that a budget that runs out leaves no family unmeasured.
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(*families))

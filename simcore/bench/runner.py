@@ -116,7 +116,9 @@ class _Run:
         for n in sizes:
             # Smaller sizes serve the growth charts, which draw one spec of each family.
             brief, asked = first_look and n < sizes[-1], bool(self._inputs.queries)
-            entries = plan.entries(self._sweep, n, others, queries=asked, defaults_only=brief)
+            entries = plan.entries(
+                self._sweep, n, others, queries=asked, defaults_only=brief, largest=sizes[-1]
+            )
             data = "-".join(truth.digest(side) for side in self._sides(n) if side is not None)
             by_size.append([self._trial(entry, n, data) for entry in entries])
         everything = [trial for trials in by_size for trial in trials]

@@ -85,9 +85,10 @@ def failures(rows: pd.DataFrame) -> list[tuple[str, str, str]]:
     lines = []
     failed = rows[rows["status"] != "ok"]
     for (status, reason), cases in failed.groupby(["status", "reason"], sort=False):
-        names = [
-            f"{label} at n = {', '.join(map(_COUNT, sorted(set(sizes))))}" if sizes.any() else label
-            for label, sizes in cases.groupby("label", sort=False)["n"]
-        ]
-        lines.append((status, printable("; ".join(names)), printable(reason)))
+        by_sizes: dict[str, list[str]] = {}
+        for label, sizes in cases.groupby("label", sort=False)["n"]:
+            at = f" at n = {', '.join(map(_COUNT, sorted(set(sizes))))}" if sizes.any() else ""
+            by_sizes.setdefault(at, []).append(label)
+        names = ". ".join("; ".join(labels) + at for at, labels in by_sizes.items())
+        lines.append((status, printable(names), printable(reason)))
     return lines

@@ -17,9 +17,10 @@ _GATE_FORMAT = 1
 # A gate's finding names its benchmark's method, and the table has a column for each of these.
 _COLUMNS = {
     "time_job": "seconds",
-    "time_single": "single_seconds",
+    "time_singly": "single_seconds",
     "time_build": "build_seconds",
     "track_recall_loss": "recall",
+    "track_single_recall_loss": "single_recall",
     "track_precision_loss": "precision",
     "track_peak_memory": "peak_mb",
     "track_index_bytes": "index_bytes",
@@ -115,7 +116,7 @@ def _gate_table(findings: list[dict[str, Any]], side: str) -> pd.DataFrame:
             # Quality comes as a share, whatever unit it was stored in.
             unit = "share" if finding["kind"] == "quality" else finding["unit"]
             rows[finding["name"]] = asv_results.other_row(reading, unit)
-    return results_table.frame(rows.values())
+    return results_table.frame(asv_results.per_query(row, row) for row in rows.values())
 
 
 def _gate_case(finding: dict[str, Any], suite: str, params: str) -> dict[str, Any] | None:

@@ -47,12 +47,13 @@ function ticks({ unit, ticks: given }, axis, pixels, isAcross) {
     const values = roundValues(low, high, (at) => (isLog ? 10 ** at : at));
     marks = values.map((value) => [value, (SPELLINGS[unit] ?? plain)(value)]);
   }
-  // From the last tick back, keep those that have room.
+  // Keep those that have room: recall's in the order given, and others from the last back.
   const kept = [];
-  for (const mark of marks.toSorted((a, b) => b[0] - a[0])) {
-    const last = kept.at(-1);
-    const needed = isAcross && last ? 3.8 * (mark[1].length + last[1].length) + 6 : 14;
-    if (!last || ((place(last) - place(mark)) / (high - low)) * pixels >= needed) kept.push(mark);
+  for (const mark of unit === "nines" ? marks : marks.toSorted((a, b) => b[0] - a[0])) {
+    const isClear = (other) =>
+      (Math.abs(place(other) - place(mark)) / (high - low)) * pixels >=
+      (isAcross ? 3.8 * (mark[1].length + other[1].length) + 6 : 14);
+    if (kept.every(isClear)) kept.push(mark);
   }
   // A name too long for a narrow chart keeps its end, which has its parameters and its figure.
   const most = isAcross ? Infinity : Math.max(20, innerWidth / 16);
