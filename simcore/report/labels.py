@@ -14,7 +14,7 @@ from simcore.report.plot import Panel, Series
 
 # Lengths here are in ems, so that a small chart is laid out like a large one.
 _LINE = 1.22
-_NAME_DISTANCES = (0.65, 1.5, 2.8, 4.5, 7, 10)
+_NAME_DISTANCES = (0.55, 0.9, 1.5, 2.8, 4.5, 7, 10)
 _NOTE_DISTANCES = (0.45, 0.8)
 _NOTE_SIZE = 0.8
 _COLUMN_GAP = 1.5
@@ -103,7 +103,7 @@ class _Room:
         anchors = anchors[:: -(-len(anchors) // _MOST_ANCHORS)]
         _, anchor, center, distance = self._best(series, anchors, half, _NAME_DISTANCES)
         start = self._take(center, half)
-        far = distance > _NAME_DISTANCES[0]
+        far = distance > _NAME_DISTANCES[1]
         _write(self._axes, series, series.name, anchor, start, self._points, leader=far)
 
     def note(self, series: Series) -> None:
@@ -189,6 +189,11 @@ def _trace(axes: Axes, series: Series) -> np.ndarray:
     """Pixels all along what a series draws."""
     points = _pixels(axes, series)
     strokes = list(pairwise(points)) if series.dash else []
+    if series.x_range:
+        ends = (
+            axes.transData.transform(np.column_stack([end, series.y])) for end in series.x_range
+        )
+        strokes += zip(*ends, strict=True)
     along = [np.linspace(a, b, 2 + int(np.hypot(*(b - a)) / 5)) for a, b in strokes]
     # A marker is wider than its point.
     rims = [points + step for step in ((3, 0), (-3, 0), (0, 3), (0, -3))] if series.shape else []

@@ -34,6 +34,7 @@ _LINES = {"solid": "-", "dash": (0, (4, 2)), "dot": (0, (1, 2)), "dashdot": "-."
 _POINTS, _SMALL_POINTS, _CAPTION_POINTS, _LEGEND_POINTS = 10, 7, 8.5, 9
 _EDGE, _SMALL_AXES = 0.25, 4.5  # Inches.
 _MOST_FOR_NAMES = 0.55  # Of a panel's width.
+_MOST_NOTED_WHEN_SMALL = 3
 _PNG_DPI = 160
 
 
@@ -96,6 +97,7 @@ def draw_on(panels: Sequence[Panel], targets: Sequence[Axes]) -> Figure:
     figure: Any = targets[0].figure.figure
     small = targets[0].bbox.width / figure.dpi < _SMALL_AXES
     points = _SMALL_POINTS if small else _POINTS
+    panels = list(map(_pared, panels)) if small else panels
     for panel, axes in zip(panels, targets, strict=False):
         _draw_frame(axes, panel, points)
     # Names are placed by measuring, so the axes must have their final size first.
@@ -108,6 +110,18 @@ def draw_on(panels: Sequence[Panel], targets: Sequence[Axes]) -> Figure:
         if named := _in_legend([panel]):
             _draw_legend(axes, named, 0.85 * points).set_in_layout(False)
     return figure
+
+
+def _pared(panel: Panel) -> Panel:
+    """A crowded speed-recall panel with only its lines and their bare names, for small axes."""
+    if sum(bool(series.notes) for series in panel.series) <= _MOST_NOTED_WHEN_SMALL:
+        return panel
+    bare = [
+        replace(series, name=series.name.partition(" ")[0], notes=(), x_range=None, y_range=None)
+        for series in panel.series
+        if not series.faint
+    ]
+    return replace(panel, series=bare)
 
 
 def _inches(text: str, points: float) -> float:
