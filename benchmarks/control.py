@@ -7,10 +7,12 @@ import numpy as np
 
 from simcore.workers import default_threads
 
+from .profiles import PROFILE
+
 
 def as_control(function):
     vars(function).update(
-        control=True, version="1", params=[], warmup_time=0.01, repeat=(5, 20, 0.05)
+        control=True, version="1", params=[], warmup_time=0.005, rounds=PROFILE.rounds, repeat=5
     )
     return function
 

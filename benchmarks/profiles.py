@@ -39,6 +39,9 @@ class Profile:
     # Every nth entry of the lists of hashing variants.
     variant_step: int = 1
     timeout: int = 300
+    # For `asv run`: processes for each timed case, and the fewest samples, most and seconds of one.
+    rounds: int = 2
+    repeat: tuple[int, int, float] = (2, 10, 0.25)
 
     @property
     def largest(self):
@@ -85,6 +88,9 @@ PROFILES = {
         },
         largest_matrix=2_500,
         nbits=(8, 2048),
+        # Each process has a bias of a few percent, which would hide small steps from the history.
+        rounds=6,
+        repeat=(1, 3, 0.06),
         variant_step=4,
     ),
     "default": Profile(

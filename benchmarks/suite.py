@@ -28,7 +28,7 @@ class Suite:
     timeout = PROFILE.timeout
     warmup_time = 0
     min_run_count = 1
-    repeat = (2, 10, 0.25)
+    rounds, repeat = PROFILE.rounds, PROFILE.repeat
 
     def __init_subclass__(cls):
         if not hasattr(cls, "workload"):

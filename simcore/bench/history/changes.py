@@ -204,7 +204,8 @@ def _group(found: list[Move], commits: list[Commit], accepted: set[int]) -> list
                 change.remarks.append(f"not certain: {group[0].doubt}")
             if bounds != span and not drift and state in (State.STANDING, State.SUSPECTED):
                 first, last = (commits[place].hash[:7] for place in bounds)
-                change.remarks.append(f"noise allows any commit in {first}..{last}")
+                gradual = ", or a drift" * any(each in group[0].drifts for each in shared)
+                change.remarks.append(f"noise allows any commit in {first}..{last}{gradual}")
             changes.append(change)
     return sorted(changes, key=lambda change: change.span)
 

@@ -1,9 +1,12 @@
 """How slow the machine was at each run, from cases that the project's code cannot change."""
 
+import bisect
 import itertools
 import math
 from collections import defaultdict
 from statistics import median
+
+from asv.step_detect import solve_potts_approx
 
 from simcore.bench.gate.cases import Kind
 from simcore.bench.history.series import Series
@@ -12,7 +15,7 @@ Levels = dict[int, float]
 """By place on the branch, the log of a time over its usual value."""
 
 # A run counts as under load when a control takes this much longer than it usually does.
-_LOADED = math.log(1.1)
+_LOADED = math.log(1.15)
 # Without a control, this many cases must slow down and recover together to pass for load.
 _FEWEST_WITNESSES = 4
 # A case is taken to follow a control if that leaves at most this share of its jitter.
@@ -47,14 +50,33 @@ def mark_slowness(line: list[Series]) -> None:
     loaded = {place for place in level if worst[place] - usual[place] > _LOADED}
     excess = {place: level[place] - usual[place] for place in level}
 
+    # A machine's speed also wanders, and every case with it.
+    wander = (
+        _smooth({place: excess[place] for place in level if place not in loaded})
+        if controls
+        else {}
+    )
     followed = {id(each): _excess(_levels(each), runners) for each in controls}
+    for each in general:
+        followed[id(each)] = {
+            p: value - wander.get(p, 0) for p, value in followed[id(each)].items()
+        }
     for series in cases:
         points = [point for point in series.points if point.place in level]
+        own = [
+            followed[id(each)]
+            for each in controls
+            if each.suite == series.suite or each.suite not in suites
+        ]
         for point in points:
             point.loaded = point.place in loaded
-            point.slowness = speeds[point.runner] + excess[point.place] * point.loaded
-        own = [each for each in controls if each.suite == series.suite or each.suite not in suites]
-        _follow(series, [followed[id(each)] for each in own] or [excess])
+            point.disturbed = point.loaded or any(
+                each.get(point.place, 0) > _LOADED for each in own
+            )
+            point.slowness = speeds[point.runner] + (excess if point.loaded else wander).get(
+                point.place, 0
+            )
+        _follow(series, own or [excess])
         for point in points if controls else ():
             point.unexplained = excess[point.place] + speeds[point.runner] - point.slowness
 
@@ -79,6 +101,16 @@ def _usual(level: Levels, runners: dict[int, str]) -> Levels:
 
 def _excess(level: Levels, runners: dict[int, str]) -> Levels:
     return {place: level[place] - usual for place, usual in _usual(level, runners).items()}
+
+
+def _smooth(level: Levels) -> Levels:
+    """The level as a few flat stretches, so that dividing by it adds none of its jitter."""
+    values = list(level.values())
+    if len(values) < 2:
+        return level
+    jitter = median(abs(b - a) for a, b in itertools.pairwise(values))
+    ends, heights, _ = solve_potts_approx(values, [1.0] * len(values), gamma=3 * jitter + 1e-9)
+    return {place: heights[bisect.bisect_right(ends, index)] for index, place in enumerate(level)}
 
 
 def _without_bursts(level: Levels, runners: dict[int, str]) -> Levels:

@@ -19,6 +19,7 @@ PLAUSIBLE = 4.0
 # With fewer runs on one side, a step must also dwarf the largest blip that the history has seen.
 _ENOUGH_RUNS = 3
 _DWARFS = {1: 4.0, 2: 2.0}
+_LONE_SLOWDOWN = math.log(1.5)  # Less than this, in one run alone, may always be a blip.
 _WORTH_A_LOOK = 3.0  # Student's t.
 
 
@@ -136,11 +137,13 @@ class _Judge:
         runs = max(runs, self._persistence(fit, first, last))
         if runs < _ENOUGH_RUNS and abs(size) < _DWARFS[runs] * self.blips[self._group(fit)]:
             return "too few runs show it"
+        if runs == 1 and self._group(fit) is None and abs(size) < _LONE_SLOWDOWN:
+            return "only one run shows it"
         return ""
 
     @staticmethod
     def _is_the_machines(fit: Fit, first: int, last: int, size: float) -> bool:
-        """Whether the controls moved with the case, by less than would count as load."""
+        """Whether the controls moved with the case, so that the rest is within its tolerance."""
         quiet = [
             [point for index in fit.plateau(number) if not (point := fit.points[index]).loaded]
             for number in (first, last + 1)
@@ -148,7 +151,8 @@ class _Judge:
         if not all(quiet):
             return False
         before, after = (median(each.unexplained for each in side) for side in quiet)
-        return (after - before) / size > 0.5
+        rest = size - (after - before)
+        return rest * size <= 0 or not fit.exceeds(fit.levels[first], fit.levels[first] + rest)
 
     @staticmethod
     def _persistence(fit: Fit, first: int, last: int) -> int:
@@ -176,7 +180,7 @@ def _moves(fit: Fit, judge: _Judge, accepted: Collection[int]) -> Iterator[Move]
     harmful = (1, -1) if fit.series.case.higher_is_better is None else (1,)
     drifts = [each for sign in harmful for each in _drifts(fit, large, accepted, sign)]
     for first, last, size in sorted(steps + drifts):
-        if last in undoing or (doubt := judge.doubt(fit, first, last, size)) is None:
+        if not size or last in undoing or (doubt := judge.doubt(fit, first, last, size)) is None:
             continue
         ends = (levels[first], levels[first] + size)
         # Shown as they would have been measured where the move happened.

@@ -20,7 +20,8 @@ class Point:
     """One run's value. `place` counts commits along the branch.
 
     `slowness` is the log of how much the machine slowed it, and `loaded` says that other work was
-    the cause. `unexplained` is what the controls were slowed beyond that.
+    the cause. `unexplained` is what the controls were slowed beyond that. `disturbed` says that
+    some control was far off, if only the one in the case's own suite.
     """
 
     place: int
@@ -29,6 +30,7 @@ class Point:
     slowness: float = 0.0
     loaded: bool = False
     unexplained: float = 0.0
+    disturbed: bool = False
 
     @property
     def regime(self) -> tuple[str, bool]:

@@ -7,7 +7,7 @@ large one, so each is then tried as a ramp too.
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from statistics import fmean, median, median_low
 
@@ -22,19 +22,23 @@ Span = tuple[int, int]
 # In standard deviations: what a step must gain, and from where a point counts as an outlier.
 _STEP_PENALTY, _OUTLIER = 1.5, 2.5
 # In squared standard deviations: what a ramp must gain on a step, and one more transition on none.
-_RAMP_PENALTY, _SPAN_PENALTY = 3.0, 8.0
+_RAMP_PENALTY, _SPAN_PENALTY = 5.0, 8.0
 _REACH = 8  # Points on either side of a step at which a ramp may begin or end.
 _EDGE = 3  # Points on either side of a change of regime that give its jump.
 
 
 def noise_of(series: Series) -> float:
-    """The standard deviation between quiet runs, from neighbors' differences, which steps spare."""
+    """The standard deviation between quiet runs, from the jumps between neighbors, steps aside."""
     jumps = _jumps(series, loaded=False)
     # Recall and counts tend to repeat exactly, and a short history may be all steps.
     repeats = len(jumps) < 4 or jumps.count(0) >= len(jumps) / 3
     if repeats and series.case.kind not in (Kind.TIME, Kind.MEMORY):
         return 0.0
-    return 1.05 * median_low(jumps) if jumps else 0.0
+    if not jumps or not median_low(jumps):
+        return 0.0
+    # Of normal noise, the smaller four fifths of the jumps have this root mean square.
+    kept = sorted(jumps)[: max(1, 4 * len(jumps) // 5)]
+    return math.hypot(*kept) / math.sqrt(len(kept)) / 0.936
 
 
 def _jumps(series: Series, loaded: bool) -> list[float]:
@@ -105,31 +109,36 @@ class Fit:
     def evidence(self, first: int, last: int) -> tuple[float, int]:
         """For transitions `first` to `last`: Student's t, and the fewest runs on either side.
 
-        Only a regime that was measured both before and after counts.
+        Runs are compared only with runs on the same runner and under like load.
         """
-        size = abs(self.levels[last + 1] - self.levels[first])
-        # Outliers count as noise, or a few of them in a row would pass for a step.
-        residuals = [
-            min(abs(harm - fitted), size)
-            for harm, fitted, point in zip(self.harms, self.curve, self.points, strict=True)
-            if not point.loaded
-        ]
-        freedom = max(1, len(residuals) - len(self.levels))
-        scatter = math.sqrt(sum(each * each for each in residuals) / freedom)
+        size = self.levels[last + 1] - self.levels[first]
+        sides = self.plateau(first), self.plateau(last + 1)
+
+        def scatter(indexes: Iterable[int], levels: int) -> float:
+            # Outliers count as noise, or a few of them in a row would pass for a step.
+            quiet = [index for index in indexes if not self.points[index].loaded]
+            misses = (min(abs(self.harms[i] - self.curve[i]), abs(size)) for i in quiet)
+            return 0.0 if self.exact else math.hypot(*misses) / max(1, len(quiet) - levels) ** 0.5
+
+        overall = scatter(range(len(self.points)), len(self.levels))
+        scatters = [max(overall, scatter(side, 1)) for side in sides]
+        conditions = [(point.regime, point.disturbed) for point in self.points]
         total = weights = 0.0
         runs = 0
-        for regime in {point.regime for point in self.points}:
-            before, after = (
-                [index for index in plateau if self.points[index].regime == regime]
-                for plateau in (self.plateau(first), self.plateau(last + 1))
-            )
+        for condition in set(conditions):
+            before, after = ([i for i in side if conditions[i] == condition] for side in sides)
             if before and after:
-                noise = max(self.noises[before[0]], 0.0 if self.exact else scatter)
-                weight = 1 / (noise**2 * (1 / len(before) + 1 / len(after)))
-                total += weight * (self._level(after) - self._level(before))
+                weight = 1 / sum(
+                    max(self.noises[side[0]], noise) ** 2 / len(side)
+                    for side, noise in zip((before, after), scatters, strict=True)
+                )
+                moved = self._level(after) - self._level(before)
+                # A control may excuse a case. But it has noise too, and may not accuse one.
+                early, late = (median(self.points[i].slowness for i in e) for e in (before, after))
+                total += weight * min(moved * size, (moved + late - early) * size) / abs(size)
                 weights += weight
                 runs += min(len(before), len(after))
-        return (abs(total) / math.sqrt(weights) if weights else 0.0), runs
+        return (total / math.sqrt(weights) if weights else 0.0), runs
 
     def _join_regimes(self) -> None:
         """A case follows a new CPU, or load, in its own way: take its jump at the regime's edges.
@@ -222,7 +231,7 @@ class Fit:
                 width > 2 and not self.exceeds(levels[0], levels[0] + size * self.noise / width)
             ):
                 costs[first, last] = squares + _SPAN_PENALTY + _RAMP_PENALTY * (width > 1)
-        return cost(spans, levels), costs
+        return cost(spans, levels), _credit_rivals(costs)
 
     def _level(self, indexes: Sequence[int]) -> float:
         """The weighted mean, with outliers drawn in towards the median of the quietest points."""
@@ -233,6 +242,21 @@ class Fit:
             max(-r, min(r, self.harms[i] - middle)) for i, r in zip(indexes, reach, strict=True)
         ]
         return middle + fmean(misses, [self.weights[index] for index in indexes])
+
+
+def _credit_rivals(costs: dict[Span, float]) -> dict[Span, float]:
+    """Lower the costs of steps, and of ramps, by the likelihood that each kind has in all.
+
+    Many ramps that fit nearly as well as the best step make a drift the likelier.
+    """
+    credited = {}
+    for is_ramp in (False, True):
+        kind = {span: cost for span, cost in costs.items() if (span[1] - span[0] > 1) == is_ramp}
+        if kind:
+            least = min(kind.values())
+            credit = 2 * math.log(sum(math.exp((least - cost) / 2) for cost in kind.values()))
+            credited |= {span: cost - credit for span, cost in kind.items()}
+    return credited
 
 
 class _LeastSquares:
