@@ -34,6 +34,7 @@ def gate(
     other_tolerance: float | None = None,
     markdown: Path | None = None,
     json: Path | None = None,
+    chart: Path | None = None,
     config: Path | None = None,
     environment: Annotated[tuple[str, ...], Parameter(alias="-E")] = (),
 ) -> int:
@@ -69,6 +70,8 @@ def gate(
         Also write the result to this file, for a pull request or a job summary.
     json
         Also write the result, with every reading, to this file.
+    chart
+        Also draw both sides' speed against recall, to this .png, .svg or .pdf file.
     config
         asv's configuration. By default, asv.conf.json in the current folder.
     environment
@@ -86,7 +89,7 @@ def gate(
     skips, notes = skips_in(description.read_text(encoding="utf-8-sig") if description else "")
     forms = ((markdown, output.to_markdown), (json, output.to_json))
     files = [(path, render) for path, render in forms if path]
-    check_outputs(markdown, json)
+    check_outputs(markdown, json, chart=chart)
     with bugs_exit_with_2(), _ci_profile():
         outcome = compare(
             base,
@@ -97,7 +100,7 @@ def gate(
             limits=limits,
             say=say,
             exact=exact,
-            outputs=[path for path in (markdown, json, description) if path],
+            outputs=[path for path in (markdown, json, chart, description) if path],
         )
     outcome.notes.extend(notes)
     # In a log, a name must stay on one line to be searched for.
@@ -105,6 +108,12 @@ def gate(
     for path, render in files:
         with atomic(path) as scratch:
             scratch.write_text(render(outcome), encoding="utf-8")
+    if chart:
+        from simcore.report.comparison import chart_gate
+
+        with bugs_exit_with_2():
+            if not chart_gate(output.to_json(outcome), chart):
+                say(f"{chart} was not drawn: no measured case has both a time and a recall")
     return 0 if outcome.passed else 1 if outcome.regressed else MISTAKE
 
 

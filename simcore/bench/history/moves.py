@@ -134,6 +134,8 @@ class _Judge:
         looks = self.cases * min(len(fit.points) - 1, 5)
         if freedom < 1 or t < t_quantile(1 - RISK / looks, min(freedom, 100)):
             return "it is small beside the noise"
+        if not fit.exceeds(fit.levels[first], fit.levels[first] + size * (1 - 1 / t)):
+            return "it may be within the tolerance"
         runs = max(runs, self._persistence(fit, first, last))
         if runs < _ENOUGH_RUNS and abs(size) < _DWARFS[runs] * self.blips[self._group(fit)]:
             return "too few runs show it"
