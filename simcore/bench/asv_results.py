@@ -103,6 +103,8 @@ def _run_rows(
     rows: dict[str, dict[str, Any]] = {}
     for reading in run.readings:
         benchmark = _benchmark(reading, benchmarks)
+        if benchmark.get("control"):
+            continue  # It times the machine, for `simcore history`.
         if "column" not in benchmark:
             rows[reading.name] = other_row(reading, benchmark.get("unit"))
         elif reading.params:
@@ -125,7 +127,7 @@ def _benchmark(reading: Reading, benchmarks: dict[str, Any]) -> dict[str, Any]:
     for parts in (3, 1) if reading.conditions else (3,):
         ending = reading.benchmark.split(".")[-parts:]
         for name, benchmark in benchmarks.items():
-            if "column" in benchmark and name.split(".")[-parts:] == ending:
+            if benchmark.keys() & {"column", "control"} and name.split(".")[-parts:] == ending:
                 return benchmark
     return {}
 

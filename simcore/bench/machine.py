@@ -62,10 +62,14 @@ def describe() -> str:
     return f"{cpu_name()}, {default_threads()} cores, {memory:.0f} GiB, {system}"
 
 
+def kernel_settings() -> str:
+    return " ".join(f"{name}={os.environ[name]}" for name in _KERNEL_SETTINGS if name in os.environ)
+
+
 def fingerprint() -> str:
     """What must be equal for a time measured earlier to count as measured here."""
     features = sorted(name for name, present in cpu_features.items() if present)
-    return repr((describe(), features, [os.environ.get(name) for name in _KERNEL_SETTINGS]))
+    return repr((describe(), features, kernel_settings()))
 
 
 @functools.cache

@@ -94,6 +94,7 @@ class Record(msgspec.Struct, kw_only=True):
     written: str = ""  # The spec less the defaults that it ran with.
     note: str = ""
     machine: str
+    environment: str = ""  # Settings that hold the kernels to another CPU.
     versions: dict[str, str]
     code: str
     commit: str
@@ -110,7 +111,7 @@ class Record(msgspec.Struct, kw_only=True):
 
     def row(self) -> dict[str, Any]:
         """This record in the columns of the results table."""
-        shared = ("status", "reason", "note", "machine", "code", "commit", "date")
+        shared = ("status", "reason", "note", "machine", "environment", "code", "commit", "date")
         row = msgspec.structs.asdict(self.case) | {name: getattr(self, name) for name in shared}
         row |= {"data": self.first_rows[:8], "case": self.written}
         row["versions"] = ", ".join(f"{name} {number}" for name, number in self.versions.items())
@@ -183,7 +184,7 @@ def folder(out: Path) -> Path:
 def latest_rows(out: Path) -> list[dict[str, Any]]:
     """A table row for each case in a results folder, as it was last measured on each input."""
     found = filter(None, map(_decode, folder(out).glob("*.json")))
-    rows = {}
+    rows: dict[tuple[Any, ...], dict[str, Any]] = {}
     # For each name of a corpus, its editions: the hash that each has at each size.
     editions: dict[tuple[Any, ...], list[dict[int, str]]] = defaultdict(list)
     for record in sorted(found, key=lambda record: record.date):
@@ -198,7 +199,10 @@ def latest_rows(out: Path) -> list[dict[str, Any]]:
         edition[case.n] = record.data
         if edition is not known[0]:
             row["data"] = f"{row['data'] or 'edition'}-{known.index(edition) + 1}"
-        rows[case, record.machine, row["data"]] = row
+        key = case, record.machine, record.environment, row["data"]
+        # A run that never reached a case takes nothing from one that did.
+        if record.status != "skipped" or rows.get(key, row)["status"] != "ok":
+            rows[key] = row
     return list(rows.values())
 
 

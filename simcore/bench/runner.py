@@ -252,6 +252,7 @@ class _Run:
             exact=strategy.exact,
             peer=strategy.peer,
             machine=machine.describe(),
+            environment=machine.kernel_settings(),
             versions=versions,
             code=code,
             commit=machine.commit(),

@@ -58,7 +58,7 @@ COLUMNS: dict[str, tuple[str, Any]] = {
     "run": ("str", ""),  # The name given with --label.
     "data": ("str", ""),  # Tells apart different data of one name.
     "cpu": ("str", ""),  # Of an asv machine, whose name need not say.
-    "environment": ("str", ""),  # asv's.
+    "environment": ("str", ""),  # asv's, or numba's settings for the CPU.
     "case": ("str", ""),  # The spec as it was asked for, whatever its defaults then were.
     "position": ("float64", None),  # The commit's place along the main branch, where known.
     "on_branch": ("bool", True),
@@ -91,7 +91,17 @@ BASELINE = "numpy"
 
 # Rows that agree on these answered the same question, so their times can be compared.
 QUESTION = ["job", "k", "threshold", "queries"]
-WORKLOAD = [*QUESTION, "dataset", "data", "model", "dim", "machine", "environment", "run"]
+WORKLOAD = [
+    *QUESTION,
+    "dataset",
+    "data",
+    "model",
+    "dim",
+    "machine",
+    "environment",
+    "run",
+    "build_threads",
+]
 
 
 def frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:

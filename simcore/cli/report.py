@@ -41,23 +41,34 @@ def report(
         The branch whose commits make asv's history. Default: the first in asv.conf.json.
     """
     from simcore.bench.sweep import parse_count
-    from simcore.report import read
+    from simcore.report import notes, read
 
     leading, larger = parse_count(size, "size"), parse_count(predict, "predict")
     table = read(folder, branch=branch)
     # asv would take a stray file among its results for one of its own.
-    beside = Path("simcore-results") if (table["source"] == "asv").any() else folder
-    present(table, out or beside, leading, larger)
+    commits = table.loc[table["source"] == "asv", "commit"].nunique()
+    beside = Path("simcore-results") if commits else folder
+    present(
+        table,
+        out or beside,
+        leading,
+        larger,
+        notes.regressions(folder, branch) if commits > 1 else [],
+    )
 
 
 def present(
-    table: "pd.DataFrame", out: Path, size: int | None = None, predict: int | None = None
+    table: "pd.DataFrame",
+    out: Path,
+    size: int | None = None,
+    predict: int | None = None,
+    remarks: Sequence[str] = (),
 ) -> None:
     """Write the report's files, and print the results, the answer and where to look."""
     from simcore import report
     from simcore.report import notes, prediction, selection
 
-    pictures = report.write(table, out, size=size, predict=predict)
+    pictures = report.write(table, out, size=size, predict=predict, remarks=remarks)
     console = terminal()
     for rows in map(selection.current, selection.workloads(table)):
         console.print(f"\n{selection.heading(rows)}", style="bold")
@@ -70,7 +81,7 @@ def present(
         console.print(f"\nPredicted for {forecast.heading}", style="bold")
         print_grid(console, prediction.TITLES, forecast.cells())
         console.print(" ".join(forecast.remarks))
-    for note in notes.notes(table):
+    for note in (*notes.notes(table), *remarks):
         console.print(f"\nNote: {note}.")
     console.print(f"\nTable:  {out / 'summary.csv'}\nReport: {out / 'report.html'}")
     if pictures:

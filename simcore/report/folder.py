@@ -34,11 +34,17 @@ def read(folder: str | Path, *, branch: str | None = None) -> pd.DataFrame:
 
 
 def write(
-    table: pd.DataFrame, out: str | Path, *, size: int | None = None, predict: int | None = None
+    table: pd.DataFrame,
+    out: str | Path,
+    *,
+    size: int | None = None,
+    predict: int | None = None,
+    remarks: Sequence[str] = (),
 ) -> list[Path]:
     """Write summary.csv, report.html and the charts. Returns the PNG files, main chart first.
 
     `size` is the corpus size to lead with, in place of the largest, and `predict` one to forecast.
+    `remarks` join the notes at the top of the page.
     """
     selection.check_size(table, size)
     out = Path(out)
@@ -58,7 +64,7 @@ def write(
     pictures = write_charts(by_stem, out, ".charts", [chart.name for chart in CHARTS])
 
     with atomic(out / "report.html") as scratch:
-        scratch.write_text(page.render(table, sections, size, predict), encoding="utf-8")
+        scratch.write_text(page.render(table, sections, size, predict, remarks), encoding="utf-8")
     return sorted(pictures, key=lambda path: not path.stem.endswith("speed-recall"))
 
 

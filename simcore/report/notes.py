@@ -1,5 +1,7 @@
 """What a reader must know before believing the figures."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from simcore.bench.processes import OUT_OF_BUDGET
@@ -21,6 +23,27 @@ def notes(table: pd.DataFrame) -> list[str]:
         found += [*shown["note"].unique(), _cut_short(shown), _mixed(shown)]
     found.append(_off_branch(table))
     return [selection.printable(note) for note in dict.fromkeys(found) if note]
+
+
+def regressions(folder: Path, branch: str | None = None) -> list[str]:
+    """A note for each of the latest commits that `simcore history` blames in asv's results."""
+    from simcore.bench.history import changes, confirm
+
+    try:
+        review = changes.review(folder, branch=branch)
+    except ValueError as error:
+        return [selection.printable(f"simcore history cannot judge these commits: {error}")]
+    confirm.apply_answers(review)
+    standing = [change for change in review.changes if change.state is changes.State.STANDING]
+    found = [
+        f"a regression stands since {review.culprit(change)}: {changes.describe(change.moves[0])}"
+        for change in sorted(standing, key=lambda change: change.span)[-_MOST_COMMITS_NAMED:]
+    ]
+    if found:
+        found[-1] += (
+            f". simcore history lists every case of {counted(len(standing), 'such change')}"
+        )
+    return list(map(selection.printable, found))
 
 
 def _cut_short(rows: pd.DataFrame) -> str:

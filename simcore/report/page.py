@@ -37,6 +37,7 @@ def render(
     sections: Sequence[tuple[pd.DataFrame, Plots]],
     size: int | None,
     predict: int | None,
+    remarks: Sequence[str],
 ) -> str:
     """The page for a table, given each workload's current rows and its plots."""
     environment = jinja2.Environment(
@@ -54,7 +55,7 @@ def render(
     ordered = sorted(sections, key=lambda section: (not section[0]["n"].any(), -len(section[0])))
     return environment.get_template("report.html.jinja").render(
         datasets=", ".join(datasets[:3]) + " and others" * (len(datasets) > 3),
-        notes=notes(table),
+        notes=[*notes(table), *remarks],
         finished=(table["status"] == "ok").any(),
         sections=[_section(rows, plots, size, predict) for rows, plots in ordered],
         prediction_titles=prediction.TITLES,

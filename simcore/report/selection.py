@@ -17,6 +17,7 @@ _TOLD_APART_WITHIN = {
     "data": ["dataset", "job", "model", "dim", "queries"],
     "machine": ["source"],
     "environment": ["machine"],
+    "build_threads": ["job"],
 }
 
 
@@ -28,7 +29,9 @@ def workloads(table: pd.DataFrame) -> list[pd.DataFrame]:
     apart = pd.Series("", table.index, dtype="str")
     for column, within in _TOLD_APART_WITHIN.items():
         varies = table.groupby(within, dropna=False)[column].transform("nunique") > 1
-        words = f", {column} " + table[column].replace("", "unrecorded")
+        words = f", {column.replace('_', ' ')} " + table[column].astype("str").replace(
+            "", "unrecorded"
+        )
         apart += words.where(varies, "")
     table = table.assign(apart=table.get("apart", apart))
     return [rows for _, rows in table.groupby(WORKLOAD, dropna=False, sort=False)]

@@ -89,6 +89,18 @@ def test_a_folder_gathers_runs_and_reads_back_the_same(vectors, tmp_path):
     pd.testing.assert_frame_equal(report.read(tmp_path), pd.concat(runs, ignore_index=True))
 
 
+def test_a_later_run_hides_nothing_that_it_did_not_measure_alike(vectors, tmp_path, monkeypatch):
+    settings = {"strategies": "chunked", "repeats": 1, "out": tmp_path}
+    bench.run(vectors, **settings)
+    bench.run(vectors, budget=1e-6, fresh=True, **settings)
+    monkeypatch.setattr(machine, "own_code", lambda: "edited")
+    bench.run(vectors, budget=1e-6, **settings)
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    bench.run(vectors, **settings)
+    first, second = report.recommend(report.read(tmp_path))
+    assert "NUMBA_CPU_NAME=generic" in second.heading != first.heading
+
+
 def test_damaged_and_newer_records(vectors, tmp_path):
     bench.run(vectors, strategies="chunked", repeats=1, out=tmp_path)
     (path,) = (tmp_path / "records").iterdir()

@@ -142,3 +142,10 @@ def test_the_exact_baseline_of_the_bits_chart_is_of_the_same_size(results_of):
     assert "8,000" in plot.subtitle
     np.testing.assert_allclose(rule.y, 0.1)
     assert "No exact search" in bits.bits(results_of(*swept)).caption
+
+
+def test_the_report_names_the_commit_that_lost_recall(project, capsys):
+    commits = [project.record({("lsh", 1000): (1, recall)}) for recall in (0.95, 0.95, 0.85, 0.85)]
+    assert main(["report", ".", "--out", "out"]) == 0
+    for output in (capsys.readouterr().out, Path("out/report.html").read_text()):
+        assert f"since {commits[2][:7]} Change 3: " in output and "0.950 → 0.850" in output

@@ -19,7 +19,18 @@ _MATCHES = (
     [*QUESTION, "dataset"],
     QUESTION,
 )
-_SAID = ("dataset", "model", "dim", "machine", "cpu", "environment", "threads", "workers", "run")
+_SAID = (
+    "dataset",
+    "model",
+    "dim",
+    "machine",
+    "cpu",
+    "environment",
+    "threads",
+    "build_threads",
+    "workers",
+    "run",
+)
 
 
 @dataclass(frozen=True)
