@@ -43,7 +43,7 @@ def test_vectors_are_the_librarys_own(save_model, architecture):
     assert found.dtype == np.float32
     assert_close(found, reference.encode(TEXTS))
     assert torch.get_num_threads() == threads
-    is_fast = encoder.load_encoder(name, model_revision(name), "cpu").is_fast
+    is_fast = encoder.load_encoder(name, model_revision(name), "cpu", "float32").is_fast
     assert is_fast == onednn.suits(reference)
     assert not (is_fast and architecture == "roformer")
 

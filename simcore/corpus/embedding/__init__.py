@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from simcore.core.threads import progress_bar
 from simcore.corpus.embedding.models import model_revision
 from simcore.corpus.embedding.readability import is_plain, stand_in
-from simcore.corpus.embedding.settings import Role, Settings
+from simcore.corpus.embedding.settings import Precision, Role, Settings
 from simcore.corpus.embedding.store import Store
 from simcore.corpus.records import DEFAULT_MODEL, MAX_TEXT_LENGTH, InputNote
 
@@ -33,6 +33,7 @@ def embed(
     role: Role | None = None,
     prompt: str | None = None,
     unreadable: Unreadable = "auto",
+    precision: Precision = "float32",
     truncate: bool = False,
     cache: bool = True,
     device: str | None = None,
@@ -49,6 +50,7 @@ def embed(
         unreadable: What to do with texts that the model cannot read. "isolate" gives each a vector
             that matches only its copies, and warns. "auto" does so too, but raises ValueError if
             they are over a third of the distinct texts. "embed" gives them to the model anyway.
+        precision: "int8" is faster on a CPU, and moves the vectors a little.
         truncate: Embed only the beginning of a text that is longer than the model's window. By
             default it is embedded in windows, which are averaged.
         cache: Use the cache. Torch is imported only if some text is not in it.
@@ -56,13 +58,18 @@ def embed(
     """
     _check_choice("role", role, (None, *get_args(Role)))
     _check_choice("unreadable", unreadable, get_args(Unreadable))
+    _check_choice("precision", precision, get_args(Precision))
+    if precision == "int8":
+        if device not in (None, "cpu"):
+            raise ValueError(f"precision int8 runs on the CPU, not on {device}")
+        device = "cpu"
     distinct, positions = _distinct(texts)
     model = str(model)
 
     def encoder() -> "Encoder":
         from simcore.corpus.embedding.encoder import load_encoder
 
-        return load_encoder(model, revision, device)
+        return load_encoder(model, revision, device, precision)
 
     if (revision := model_revision(model)) is None:
         encoder()  # Loading downloads it.
@@ -71,7 +78,9 @@ def embed(
     with closing(Store(model, revision if cache else None)) as store:
         if (traits := store.get_traits()) is None:
             store.put_traits(traits := encoder().traits)
-        settings = Settings(truncate, *traits.resolve(role, prompt), screened=unreadable != "embed")
+        settings = Settings(
+            truncate, *traits.resolve(role, prompt), precision, unreadable != "embed"
+        )
 
         # The last row stays zero, for blank texts.
         vectors = np.zeros((len(distinct) + 1, traits.width), np.float32)

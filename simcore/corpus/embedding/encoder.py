@@ -19,7 +19,7 @@ from transformers import PreTrainedTokenizerBase
 from simcore.corpus.embedding import onednn
 from simcore.corpus.embedding.loader import PROBES, load_model
 from simcore.corpus.embedding.readability import Vocabulary
-from simcore.corpus.embedding.settings import Settings, Traits
+from simcore.corpus.embedding.settings import Precision, Settings, Traits
 from simcore.corpus.embedding.windows import Window, average, cut
 from simcore.workers import default_threads
 
@@ -27,20 +27,28 @@ from simcore.workers import default_threads
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, 16384
 # More batches at once than this would wait for the interpreter's lock.
 MAX_BATCHES_AT_ONCE = 8
+# As a share of the length of a vector: a cosine of 0.98 with its float32 self.
+MAX_INT8_ERROR = 0.2
 
 
 @lru_cache(maxsize=1)
-def load_encoder(name: str, revision: str | None, device: str | None) -> "Encoder":
-    return Encoder(load_model(name, revision, device))
+def load_encoder(
+    name: str, revision: str | None, device: str | None, precision: Precision
+) -> "Encoder":
+    return Encoder(load_model(name, revision, device), precision)
 
 
 class Encoder:
-    def __init__(self, model: SentenceTransformer) -> None:
-        self._model = model
+    def __init__(self, model: SentenceTransformer, precision: Precision = "float32") -> None:
+        self._model = model.float() if precision == "int8" else model
         self._lock = threading.Lock()
         expected = self._run(Settings(), PROBES)
         self.traits = _traits(model, width=expected.shape[1])
-        self.is_fast = onednn.suits(model) and self._try_speeding_up(expected)
+        if precision == "int8":
+            self._quantize(expected)
+        self.is_fast = onednn.suits(model) and (
+            precision == "int8" or self._try_speeding_up(expected)
+        )
 
         tokenizer = getattr(model, "tokenizer", None)
         # A copy, because counting without truncation would change the settings of the model's own.
@@ -56,6 +64,18 @@ class Encoder:
                 return True
         onednn.restore(self._model)
         return False
+
+    def _quantize(self, expected: NDArray[np.float32]) -> None:
+        from simcore.corpus.embedding import attention, int8
+
+        with suppress(AttributeError, RuntimeError, TypeError):
+            int8.quantize(self._model)
+            attention.speed_up(self._model)
+            error = np.linalg.norm(self._run(Settings(), PROBES) - expected)
+            # NaN is the model's own fault, and is reported as such later.
+            if not error > MAX_INT8_ERROR * np.linalg.norm(expected):
+                return
+        raise ValueError("this model does not run well in int8 on this machine; use float32")
 
     def can_read(self, texts: list[str]) -> list[bool]:
         with self._lock:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Role = Literal["query", "document"]
+Precision = Literal["float32", "int8"]
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,7 @@ class Settings:
     prompt: str | None = None
     """None for the model's default prompt."""
     task: Role | None = None
+    precision: Precision = "float32"
     screened: bool = True
     """Whether texts that the model cannot read are kept from it."""
 

@@ -122,12 +122,13 @@ def _keys(texts: list[str], settings: Settings) -> Iterator[bytes]:
     Under default settings plain texts have the keys of version 0.1.0, whose vectors for them are
     right. It screened nothing, so a screened text that could be unreadable has another key.
     """
-    unusual = (settings.prompt, settings.task)
+    variant = (settings.prompt, settings.task, settings.precision)
+    is_usual = variant == (None, None, "float32")
     hasher = partial(
         hashlib.blake2b,
         digest_size=16,
         person=b"truncated" if settings.truncate else b"windows",
-        key=b"" if unusual == (None, None) else hashlib.sha256(repr(unusual).encode()).digest(),
+        key=b"" if is_usual else hashlib.sha256(repr(variant).encode()).digest(),
     )
     plain, doubtful = hasher(), hasher(salt=b"screened" if settings.screened else b"")
     for text in texts:
