@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from simcore.bench import contestants, machine, plan, records, table, truth
+from simcore.bench import contestants, embedding, machine, plan, records, table, truth
 from simcore.bench.favorites import expected_seconds, favorites
 from simcore.bench.inputs import Inputs, is_built_in, open_inputs
 from simcore.bench.launcher import Launcher
@@ -65,6 +65,10 @@ def run(
         if isinstance(data, str | Path) and would_read(str(data), (out / "report.html").resolve()):
             raise ValueError(f"{out} is inside {data}, whose next run would read the results")
         records.folder(out).mkdir(parents=True, exist_ok=True)
+    if whole.job == "embed":
+        if queries is not None or others:
+            raise ValueError("the embed job has no use for queries or strategies")
+        return table.frame(each.row() for each in embedding.measure(data, whole, out, progress))
     first_look = is_built_in(data) and not (specs or others or whole.sizes or whole.all)
 
     measured: list[Record] = []

@@ -17,7 +17,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 class Sweep(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What to measure and how hard to try. An empty list asks for the default."""
 
-    job: Literal["top-k", "pairs", "matrix", "query"] = "top-k"
+    job: Literal["top-k", "pairs", "matrix", "query", "embed"] = "top-k"
     strategies: list[str] = []
     all: bool = False
     sizes: list[Annotated[int, msgspec.Meta(ge=2)]] = []

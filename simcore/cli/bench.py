@@ -15,7 +15,7 @@ def bench(
     data: str | None = None,
     /,
     *,
-    job: Annotated[Literal["top-k", "pairs", "matrix"] | None, _what] = None,
+    job: Annotated[Literal["top-k", "pairs", "matrix", "embed"] | None, _what] = None,
     strategies: Annotated[list[str] | None, _what, Parameter(name=["--strategy", "-s"])] = None,
     all: Annotated[bool | None, _what] = None,
     sizes: Annotated[str | None, _what] = None,
@@ -52,6 +52,7 @@ def bench(
         A file of texts or vectors, docstrings (the default), synthetic, or a .toml sweep.
     job
         Default: top-k. query builds an index, and searches it in a batch and a query at a time.
+        embed times float32 and int8 embedding, and scores them by float32's neighbors.
     strategies
         A spec, in which / lists values: lsh:nbits=64/128. Repeat it for more. Default: a sweep
         of every family that starts quickly.
@@ -115,8 +116,8 @@ def bench(
         given = read_toml(Path(given.pop("data"))) | given
     out = Path(given.pop("out", "simcore-results"))
     larger = parse_count(given.pop("predict", None), "predict")
-    if larger and given.get("job") == "query":
-        raise ValueError("predict is for top-k, pairs and matrix, not the query job")
+    if larger and given.get("job") in ("query", "embed"):
+        raise ValueError(f"predict is for top-k, pairs and matrix, not the {given['job']} job")
     try:
         table = run(out=out, **given | {"progress": True})
     except KeyboardInterrupt:

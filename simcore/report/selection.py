@@ -152,6 +152,8 @@ def heading(rows: pd.DataFrame) -> str:
 
 
 def _job(row: Any) -> str:
+    if row["job"] == "embed":
+        return f"embedding for top-{row['k']:.0f}"
     if pd.notna(row["k"]):
         return f"top-{row['k']:.0f}" + " from an index" * (row["job"] == "query")
     return f"pairs ≥ {row['threshold']:g}" if pd.notna(row["threshold"]) else row["job"]

@@ -172,6 +172,9 @@ def _settings(spec: str) -> dict[str, str]:
 
 
 def _caption(rows: pd.DataFrame, hidden: int) -> str:
+    if rows["job"].iloc[0] == "embed":
+        times = "Times are medians of embedding alone, with no cache and the model loaded."
+        return f"Recall is of float32's neighbors. {times} {selection.machine(rows)}"
     sentences = [
         "Each line joins a family's best settings, marked with the value of the parameter in "
         "brackets; pale points are its others."
