@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -85,7 +86,10 @@ def _write_batches(
     batches = chain([first], batches)
     if format in ("parquet", "arrow"):
         schema = first.schema.with_metadata((first.schema.metadata or {}) | _as_bytes(about))
-        with (pq.ParquetWriter if format == "parquet" else pa.ipc.new_file)(file, schema) as writer:
+        # Vectors have no repeats for a dictionary to find, and no range worth recording.
+        flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+        to_parquet = partial(pq.ParquetWriter, use_dictionary=flat, write_statistics=flat)
+        with (to_parquet if format == "parquet" else pa.ipc.new_file)(file, schema) as writer:
             for batch in filter(len, batches):
                 writer.write_table(batch)
     elif format == "jsonl":
