@@ -43,6 +43,9 @@ class Embedding:
     unreadable
         Texts that the model cannot read match only their copies. auto refuses if there are many,
         isolate never refuses, and embed gives them to the model all the same.
+    precision
+        int8 embeds faster, with slightly different vectors. By default, the precision of the
+        vectors that the texts are compared with, or else float32.
     truncate
         Embed only as much of a long text as fits the model's window.
     device
@@ -55,6 +58,7 @@ class Embedding:
     prompt: str | None = None
     query_prompt: str | None = None
     unreadable: Literal["auto", "isolate", "embed"] = "auto"
+    precision: Literal["float32", "int8"] | None = None
     truncate: bool = False
     device: str | None = None
     no_cache: bool = False

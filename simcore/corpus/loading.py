@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from simcore.corpus.embedding import embed
 from simcore.corpus.embedding.models import can_embed, full_name
-from simcore.corpus.embedding.settings import Role
+from simcore.corpus.embedding.settings import Precision, Role
 from simcore.corpus.records import DEFAULT_MODEL, Embedder, Optionally, ReadOptions, Records, note
 
 SYNTHETIC_ROWS = 100_000
@@ -138,6 +138,7 @@ def embedded(
     model: str | None = None,
     prompt: str | None = None,
     query_prompt: str | None = None,
+    precision: Precision | None = None,
     truncate: bool = False,
     roles: tuple[Role, Role] = ("document", "query"),
     **options: Any,
@@ -156,13 +157,15 @@ def embedded(
             return side
         prompts = (query_prompt if role == "query" else None, prompt, stored.prompt)
         prefix = next((given for given in prompts if given is not None), None)
-        name, cut = str(model or stored.model), truncate or stored.truncate
-        vectors = embed(
-            side.texts or [], model=name, role=role, prompt=prefix, truncate=cut, **options
-        )
+        settings: dict[str, Any] = {
+            "prompt": prefix,
+            "precision": precision or stored.precision,
+            "truncate": truncate or stored.truncate,
+        }
+        name = str(model or stored.model)
+        vectors = embed(side.texts or [], model=name, role=role, **settings, **options)
         # Only a model that has been downloaded has its full name.
-        embedder = Embedder(full_name(name), prefix, truncate=cut)
-        return replace(side, vectors=vectors, embedder=embedder)
+        return replace(side, vectors=vectors, embedder=Embedder(full_name(name), **settings))
 
     return with_vectors(corpus, roles[0]), other and with_vectors(other, roles[1])
 

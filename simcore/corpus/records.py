@@ -101,7 +101,8 @@ class Embedder(msgspec.Struct, frozen=True):
             raise ValueError(
                 f"it mixes vectors from {' and '.join(models)}; embed every text with one model"
             )
-        return found.pop() if len(found) == 1 and all(distinct) else None
+        # Prompts and precisions may differ, as their vectors can be compared.
+        return min(found, key=cls.to_json) if found and all(distinct) else None
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,13 @@ def matches(result):
 
 @pytest.mark.parametrize("ending", STORING)
 def test_the_stored_model_embeds_the_other_side(run, calls, ending):
-    run(f"embed s.csv --model my/a --prompt P: --truncate -o v.{ending}")
+    run(f"embed s.csv --model my/a --prompt P: --truncate --precision int8 -o v.{ending}")
     assert matches(run(f"pairs v.{ending} --queries s.csv"))
-    assert (calls[-1]["role"], calls[-1]["truncate"]) == ("query", True)
+    assert (calls[-1]["role"], calls[-1]["truncate"], calls[-1]["precision"]) == (
+        "query",
+        True,
+        "int8",
+    )
     assert matches(run(f"pairs s.csv --queries v.{ending} --model my/a"))
     assert calls[-1]["role"] == "document"
 
