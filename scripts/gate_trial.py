@@ -1,9 +1,11 @@
 """Try the gate on unchanged code and on planted faults, in a scratch clone.
 
-    python scripts/gate_trial.py /tmp/trial unchanged --runs 20
-    python scripts/gate_trial.py /tmp/trial slower --runs 10
+    python scripts/gate_trial.py /tmp/trial unchanged --runs 5
+    python scripts/gate_trial.py /tmp/trial slightly-slower --runs 10 --time-tolerance 0.025
     python scripts/gate_trial.py /tmp/trial slower --runs 10 --stock
+    python scripts/gate_trial.py /tmp/trial resample --runs 300
 
+`resample` measures nothing: it replays the gate on readings drawn from the `unchanged` runs.
 `--stock` needs `asv machine --yes` to have been run once. The clone and its builds are reused.
 Each run is added to runs.jsonl there, and the counts so far are printed at the end.
 """
@@ -11,14 +13,20 @@ Each run is added to runs.jsonl there, and the counts so far are printed at the 
 import argparse
 import json
 import os
+import random
 import re
 import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
+
+from simcore.bench.gate.cases import Case, Tolerances
+from simcore.bench.gate.rounds import Pair, measure
+from simcore.bench.gate.verdicts import Verdict
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 BASELINES = r"jobs\.TopK\..*'(half|chunked)'"
@@ -64,7 +72,7 @@ def wrap_top_k(clone, before="", after=""):
 
 def add_ballast(clone):
     """Hold 30% of what the call takes now, for the length of the call."""
-    finding = run_gate(clone, "start", "start", MEMORY)["findings"][0]
+    finding = run_gate(clone, "start~", "start", MEMORY)[0]
     wrap_top_k(clone, before=f"ballast = np.ones({int(0.3 * finding['base'])}, np.uint8)")
 
 
@@ -79,7 +87,7 @@ def slow_helper(clone):
 
 # Name: (how it is planted, the cases that are measured).
 PLANTS = {
-    "unchanged": (lambda clone: None, BASELINES),
+    "unchanged": (lambda clone: None, "."),
     "slower": (lambda clone: wrap_top_k(clone, after=spin(1.1)), BASELINES),
     "slightly-slower": (lambda clone: wrap_top_k(clone, after=spin(1.05)), THREADED),
     "memory": (add_ballast, MEMORY),
@@ -123,23 +131,25 @@ def tool(clone, *arguments, allowed=(0,)):
     return done.stdout
 
 
-def run_gate(clone, base, head, cases):
-    result = clone.parent / "gate.json"
-    tool(clone, "simcore", "gate", base, head, "-b", cases, "--json", result, allowed=(0, 1))
-    return json.loads(result.read_text())
+def run_gate(clone, base, head, cases, tolerance=0.05):
+    """The gate's findings. Its JSON is kept beside the clone, as PLANT-NUMBER.json."""
+    result = clone.parent / f"{head}-{len(list(clone.parent.glob(f'{head}-*.json')))}.json"
+    options = ["--exact", "-b", cases, "--json", result, f"--time-tolerance={tolerance}"]
+    tool(clone, "simcore", "gate", base, head, *options, allowed=(0, 1))
+    return json.loads(result.read_text())["findings"]
 
 
-def blamed_by_gate(clone, base, head, cases):
-    findings = run_gate(clone, base, head, cases)["findings"]
-    failing = ("worse", "failed", "vanished", "turned NaN")
-    return {"simcore gate": [each["name"] for each in findings if each["verdict"] in failing]}
+def blamed_by_gate(clone, base, head, cases, tolerance):
+    findings = run_gate(clone, base, head, cases, tolerance)
+    return {"simcore gate": [each["name"] for each in findings if Verdict(each["verdict"]).fails]}
 
 
-def blamed_by_asv(clone, base, head, cases):
+def blamed_by_asv(clone, base, head, cases, tolerance):
     """As it comes, and the same samples judged at the gate's tolerance."""
+    factor = f"--factor={1 + tolerance}"
     outputs = {
         "asv continuous": tool(clone, "asv", "continuous", base, head, "-b", cases, allowed=(0, 1)),
-        "asv --factor 1.05": tool(clone, "asv", "compare", base, head, "--factor", "1.05"),
+        f"asv {factor}": tool(clone, "asv", "compare", base, head, factor),
     }
     worse = re.compile(r"^\| [+!] .*\| (\S.*?) *\|$", re.MULTILINE)
     return {judge: worse.findall(output) for judge, output in outputs.items()}
@@ -158,6 +168,36 @@ def unchanged_readings(outcomes):
     return pairs
 
 
+class Replay:
+    """Both sides of a gate at once: each two reads of a case get one recorded pair."""
+
+    def __init__(self, recorded, rng):
+        self.recorded, self.rng, self.pair = recorded, rng, {}
+
+    def side(self, number):
+        def read(case):
+            if not self.pair:
+                self.pair = dict(enumerate(self.rng.choice(self.recorded[case.name])))
+            return self.pair.pop(number)
+
+        return SimpleNamespace(read=read, restart=lambda: None)
+
+
+def resample(scratch, runs, tolerance):
+    recorded = unchanged_readings(sorted(scratch.glob("unchanged-*.json")))
+    replay, limits = Replay(recorded, random.Random(0)), Tolerances(time=tolerance)
+    cases = [Case(name, {"name": name, "unit": "seconds", "version": ""}) for name in recorded]
+    alarms = []
+    for _ in range(runs):
+        pairs = [Pair(case, case) for case in cases]
+        measure(pairs, replay.side(0), replay.side(1), limits, lambda message: None)
+        alarms += [pair.head_case.name for pair in pairs if pair.verdict(limits).fails][:1]
+    count = sum(map(len, recorded.values()))
+    print(f"{len(cases)} timed cases, {count} pairs: alarm in {len(alarms)} of {runs} resamples")
+    for case, count in Counter(alarms).most_common():
+        print(f"    {count} × {case}")
+
+
 def summarize(log):
     runs = pd.read_json(log, lines=True)
     for (name, judge), group in runs.groupby(["plant", "judge"], sort=False):
@@ -170,17 +210,20 @@ def summarize(log):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("plant", choices=PLANTS)
+    parser.add_argument("plant", choices=[*PLANTS, "resample"])
     parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--time-tolerance", type=float, default=0.05)
     parser.add_argument("--stock", action="store_true", help="judge with `asv continuous`")
     options = parser.parse_args()
+    if options.plant == "resample":
+        return resample(options.scratch, options.runs, options.time_tolerance)
     options.scratch.mkdir(parents=True, exist_ok=True)
     clone, log = options.scratch.resolve() / "clone", options.scratch / "runs.jsonl"
     base, head = plant(clone, options.plant)
     judges = blamed_by_asv if options.stock else blamed_by_gate
     for _ in range(options.runs):
         start = time.perf_counter()
-        verdicts = judges(clone, base, head, PLANTS[options.plant][1])
+        verdicts = judges(clone, base, head, PLANTS[options.plant][1], options.time_tolerance)
         run = {"plant": options.plant, "seconds": time.perf_counter() - start}
         with log.open("a") as file:
             for judge, blamed in verdicts.items():

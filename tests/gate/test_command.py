@@ -110,7 +110,9 @@ class Work:
     head = toy.commit({"toy/__init__.py": package.format(2, 0.03)})
     steps, function, *_ = run_gate(base, head, "-b", "time_it")[1]["Work.time_it"]["causes"]
     assert steps == "steps rose from 1 to 2 (+100.0%)"
-    assert function.endswith("toy/__init__.py:3); called from planted < work < time_it")
+    assert function.endswith(
+        "in planted ({env}/installed/toy/__init__.py:3); called from work < time_it"
+    )
     assert function in capsys.readouterr().out
 
 

@@ -85,6 +85,20 @@ def test_a_failure_that_does_not_repeat_is_noted_but_passes():
     assert (pair.first_look[1].error, pair.verdict(Tolerances())) == ("timed out", Verdict.SAME)
 
 
+@pytest.mark.parametrize("stalling", ["base", "head"])
+def test_one_failure_while_measuring_again_decides_nothing(stalling):
+    def reader(name, seconds):
+        def read(side):
+            if name == stalling and side.restarts == 1:
+                raise BenchmarkFailed("timed out")
+            return seconds
+
+        return read
+
+    (pair,) = gate(reader("base", 1.0), reader("head", 1.5))
+    assert pair.verdict(Tolerances()) is Verdict.WORSE
+
+
 def test_the_sides_take_turns_to_go_first():
     order = []
     gate(lambda _: order.append("b") or 1.0, lambda _: order.append("h") or 1.0)

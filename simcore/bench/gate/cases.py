@@ -150,7 +150,9 @@ class Case:
 
 def spell(value: float, kind: Kind) -> str:
     if kind is Kind.TIME:
-        return f"{value:.3g} s" if value >= 0.9995 else f"{value * 1e3:.3g} ms"
+        if value >= 0.9995:
+            return f"{value:.3g} s" if value < 999 else f"{value:,.0f} s"
+        return f"{value * 1e3:.3g} ms" if value >= 1e-4 else f"{value * 1e6:.3g} µs"
     if kind is Kind.MEMORY:
         return f"{value / 1e6:.2f} MB"
     if kind is Kind.QUALITY:

@@ -12,6 +12,7 @@ from simcore.bench.gate.cases import CONDITIONS, Case, Kind, spell
 from simcore.bench.gate.findings import Finding
 from simcore.bench.gate.verdicts import Verdict
 
+_BUILT_IN = "~"  # What cProfile has in the place of a file.
 _PROFILES = 7
 # One fault often slows many cases alike, and each profile takes seconds.
 _MOST_PROFILED = 8
@@ -91,7 +92,12 @@ def _profile(build: Build, case: Case) -> Profile:
     table: dict[Any, Any] = build.profile(case)
     for key, (_, calls, seconds, _, callers) in table.items():
         own = function(key)
-        profile.seconds[own] += seconds
+        if own[0] == _BUILT_IN:
+            # No commit changes a built-in function, so its time counts as its callers'.
+            for caller, edge in callers.items():
+                profile.seconds[function(caller)] += edge[2]
+        else:
+            profile.seconds[own] += seconds
         profile.calls[own] += calls
         profile.lines[own] = key[1]
         profile.callers[own].update({function(each): edge[3] for each, edge in callers.items()})
@@ -113,8 +119,7 @@ def grown_functions(base: list[Profile], head: list[Profile]) -> list[str]:
         counted = "" if calls[0] == calls[1] else f", {calls[0]:,} → {calls[1]:,} calls"
         first, *callers = _call_chain(function, base, head)
         chain = "; called from " + " < ".join(each[1] for each in callers) if callers else ""
-        located = next((each for each in (first, *callers) if each[0] != "~"), first)
-        place = f"{located[0]}:{head[0].lines[located]}"
+        place = f"{first[0]}:{head[0].lines[first]}"
         seconds = spell(growth[function], Kind.TIME)
         lines.append(f"+{seconds} in {first[1]} ({place}{counted}){chain}")
     return lines

@@ -106,8 +106,20 @@ def measure(
         suspects = [
             pair
             for pair in suspects
-            if pair.timed and needs_more(pair.base, pair.head, pair.own(limits), confidence)
+            if _retry_new_failure(pair)
+            or (pair.timed and needs_more(pair.base, pair.head, pair.own(limits), confidence))
         ]
+
+
+def _retry_new_failure(pair: Pair) -> bool:
+    """Start a case over if a side failed for the first time: one failure may be the machine's."""
+    sides = list(zip(pair.first_look, (pair.base, pair.head), strict=True))
+    if not any(now.error and not earlier.error for earlier, now in sides):
+        return False
+    for earlier, now in sides:
+        earlier.error = earlier.error or now.error
+    pair.base, pair.head = Readings(), Readings()
+    return True
 
 
 def _is_suspect(pair: Pair, limits: Tolerances) -> bool:

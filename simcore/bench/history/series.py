@@ -110,9 +110,10 @@ def collect(
     versions = Counter((line, name) for line, name, _ in found)
     if edited := sum(count > 1 for count in versions.values()):
         notes.append(f"{edited} cases changed version; no value is compared across that.")
-    if len(set(lines.values())) > 1:
+    if len(names := sorted(set(lines.values()))) > 1:
+        notes += [f"[{number}] is `{name}`." for number, name in enumerate(names, 1)]
         for series in found.values():
-            series.label += f" [{series.line}]"
+            series.label += f" [{names.index(series.line) + 1}]"
     return [each for each in found.values() if each.case.kind is not Kind.UNJUDGED], notes
 
 
