@@ -26,7 +26,7 @@ Batches = Iterator[tuple[Ids, Ids, Scores]]
 
 # Pairs are few if there are under this many, or if under this share of all pairs reach the
 # threshold. Listing them then costs about as much as searching for them, or less.
-FEW_PAIRS, FEW_SHARE = 500_000, 1e-3
+FEW_PAIRS, FEW_SHARE = 500_000, 1e-4
 SAMPLE_ROWS = 512
 # A search of fewer pairs than this is over too soon to deserve a progress bar.
 LONG_SEARCH = 10**9
@@ -105,9 +105,6 @@ def dedupe_at(
     else:
         for answer in answers:
             _halve(search, answer.keep, answer)
-            # A row struck by an earlier half may be closer still to a kept row of its own half.
-            removed = answer.removed
-            _strike(search, removed[~answer.in_against[removed]], answer.keep, answer)
     return answers
 
 
@@ -140,7 +137,10 @@ def _halve(search: "_Search", rows: Ids, answer: Deduplication) -> None:
     first, second = np.array_split(rows, 2)
     _halve(search, first, answer)
     _strike(search, second, first[answer.duplicate_of[first] < 0], answer)
-    _halve(search, second[answer.duplicate_of[second] < 0], answer)
+    is_struck = answer.duplicate_of[second] >= 0
+    _halve(search, second[~is_struck], answer)
+    # A row that the first half struck may be closer still to a kept row of its own half.
+    _strike(search, second[is_struck], second[answer.duplicate_of[second] < 0], answer)
 
 
 def _strike(search: "_Search", rows: Ids, kept: Ids, answer: Deduplication) -> None:

@@ -106,10 +106,8 @@ def _case(
         return record
 
     answers = truth.exact("top-k", reference, None, k=sweep.k, threshold=sweep.threshold)
-    options: dict[str, Any] = {"role": "document", "device": "cpu", "threads": threads}
-    call = partial(
-        embed, model=model, precision=precision, cache=False, unreadable="isolate", **options
-    )
+    options: Any = {"role": "document", "unreadable": "isolate", "device": "cpu", "cache": False}
+    call: Any = partial(embed, model=model, precision=precision, threads=threads, **options)
     call(texts[:WARM_UP_TEXTS])
     while _wants_more(record, sweep):
         with PeakMemory() as peak:

@@ -57,7 +57,7 @@ def _packed(codes: torch.Tensor, scales: torch.Tensor) -> Any:
     """A function from uint8 rows to their float32 products with the rows of `codes * scales`."""
     weight = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), None)
     multiply, zeros = torch.ops.onednn.qlinear_pointwise.default, torch.zeros(len(codes)).long()
-    no_bias_or_activation = (None, 1.0, 0, torch.float32, "none", [], "")
+    no_bias_or_activation: Any = (None, 1.0, 0, torch.float32, "none", [], "")
     return lambda rows: multiply(rows, 1.0, 0, weight, scales, zeros, *no_bias_or_activation)
 
 

@@ -61,5 +61,5 @@ def restore(model: torch.nn.Module) -> None:
 def _packed(layer: torch.nn.Linear, gelu: bool) -> Any:
     weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), None)
     multiply, bias = torch.ops.mkldnn._linear_pointwise.default, layer.bias
-    activation = ("gelu", [], "none") if gelu else ("none", [], "")
+    activation: Any = ("gelu", [], "none") if gelu else ("none", [], "")
     return lambda inputs: multiply(inputs, weight, bias, *activation)
