@@ -78,24 +78,14 @@ def embed(
     with closing(Store(model, revision if cache else None)) as store:
         if (traits := store.get_traits()) is None:
             store.put_traits(traits := encoder().traits)
-        settings = Settings(
-            truncate, *traits.resolve(role, prompt), precision, unreadable != "embed"
-        )
+        prompt, task = traits.resolve(role, prompt)
+        settings = Settings(truncate, prompt, task, precision, screened=unreadable != "embed")
+        vectors, missing, unread = _from_cache(store, distinct, settings, traits.width)
 
-        # The last row stays zero, for blank texts.
-        vectors = np.zeros((len(distinct) + 1, traits.width), np.float32)
-        squares = np.full(len(distinct), np.nan, np.float32)
-        for rows, found in store.get(distinct, settings):
-            vectors[rows], squares[rows] = found, np.vecdot(found, found)
-        # Version 0.1.0 cached NaN.
-        missing = np.flatnonzero(~np.isfinite(squares)).tolist()
-
-        # The cache holds zeros for an unreadable text.
-        zeros = np.flatnonzero(squares == 0).tolist()
-        unread = [row for row in zeros if settings.screened and not is_plain(distinct[row])]
         limit = len(distinct) / 3 if unreadable == "auto" else len(distinct)
         for rows in _unreadable(missing if settings.screened else [], distinct, encoder):
-            store.put([distinct[row] for row in rows], settings, vectors[rows])
+            zeros = np.zeros_like(vectors[rows])  # The cache's mark for an unreadable text.
+            store.put([distinct[row] for row in rows], settings, zeros)
             if len(unread := unread + rows) > limit:
                 break
         if len(unread) > limit:
@@ -131,6 +121,23 @@ def embed(
 def _check_choice(name: str, value: str | None, choices: tuple[str | None, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def _from_cache(
+    store: Store, texts: list[str], settings: Settings, width: int
+) -> tuple[NDArray[np.float32], list[int], list[int]]:
+    """The vectors so far, the rows that are not cached, and those cached as unreadable.
+
+    The vectors have one more row, which stays zero, for blank texts.
+    """
+    vectors = np.zeros((len(texts) + 1, width), np.float32)
+    squares = np.full(len(texts), np.nan, np.float32)
+    for rows, found in store.get(texts, settings):
+        vectors[rows], squares[rows] = found, np.vecdot(found, found)
+    # This also passes over the NaN that version 0.1.0 cached.
+    missing = np.flatnonzero(~np.isfinite(squares)).tolist()
+    zeros = np.flatnonzero(squares == 0).tolist() if settings.screened else []
+    return vectors, missing, [row for row in zeros if not is_plain(texts[row])]
 
 
 def _unreadable(
