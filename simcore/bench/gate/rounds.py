@@ -135,9 +135,7 @@ def _is_suspect(pair: Pair, limits: Tolerances) -> bool:
 def _look_first(
     pairs: list[Pair], base: Side, head: Side, limits: Tolerances, say: Callable[[str], None]
 ) -> None:
-    # Memory and quality do not depend on load, so the sides can be read at once. Any other
-    # tracked value may be a rate.
-    steady = [pair for pair in pairs if pair.kind not in (Kind.TIME, Kind.OTHER)]
+    steady = [pair for pair in pairs if not _feels_load(pair.head_case)]
 
     def start(side: Side) -> None:
         side.restart()
@@ -146,12 +144,17 @@ def _look_first(
 
     if pairs:
         on_both(start, base, head)
-    due = [pair for pair in pairs if pair.kind in (Kind.TIME, Kind.OTHER)]
+    due = [pair for pair in pairs if _feels_load(pair.head_case)]
     for turn in range(FIRST_TIME_ROUNDS):
         if len(due) >= 10:
             say(f"Round {turn + 1} of at most {FIRST_TIME_ROUNDS}: {len(due)} cases")
         _take_round(due, base, head, turn)
         due = [pair for pair in due if pair.timed and not pair.cleared_early(limits)]
+
+
+def _feels_load(case: Case) -> bool:
+    """Memory, quality and counts do not, so both sides can read them at once. A rate would."""
+    return case.kind is Kind.TIME or (case.kind is Kind.OTHER and case.unit != "count")
 
 
 def _take_round(pairs: list[Pair], base: Side, head: Side, turn: int) -> None:
