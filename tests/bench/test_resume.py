@@ -95,7 +95,7 @@ def test_a_later_run_hides_nothing_that_it_did_not_measure_alike(vectors, tmp_pa
     bench.run(vectors, budget=1e-6, fresh=True, **settings)
     monkeypatch.setattr(machine, "own_code", lambda: "edited")
     bench.run(vectors, budget=1e-6, **settings)
-    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    monkeypatch.setattr(machine, "kernel_settings", lambda: "NUMBA_CPU_NAME=generic")
     bench.run(vectors, **settings)
     first, second = report.recommend(report.read(tmp_path))
     assert "NUMBA_CPU_NAME=generic" in second.heading != first.heading
