@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # A longer table would push its own start off the screen. summary.csv has every row.
 _MOST_ROWS = 40
 _MOST_WIDE_TITLES = 9
+_NARROWEST_NAME = 20
 _PAGE_ONLY = ("repeats", "warmup_seconds", "nbits")
 
 
@@ -104,7 +105,7 @@ def print_grid(console: "Console", titles: Sequence[str], rows: Sequence[Sequenc
     from rich.text import Text
 
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    grid.add_column(titles[0], overflow="fold", min_width=12)
+    grid.add_column(titles[0], overflow="fold")
     for title in titles[1:]:
         if title == "change":
             grid.add_column(title)
@@ -114,7 +115,14 @@ def print_grid(console: "Console", titles: Sequence[str], rows: Sequence[Sequenc
     for row in rows:
         grid.add_row(*map(Text, row))
     if rows:
-        console.print(grid, soft_wrap=False, crop=False)
+        # A line that the terminal wraps is better than a figure cut short.
+        width, unbounded = console.width, console.options.update_width(10_000)
+        figures = console.measure(grid, options=unbounded).maximum - max(
+            len(row[0]) for row in rows
+        )
+        console.width = max(width, figures + _NARROWEST_NAME)
+        console.print(grid, soft_wrap=False)
+        console.width = width
 
 
 def _print_results(console: "Console", rows: "pd.DataFrame", size: int | None) -> None:
@@ -125,7 +133,11 @@ def _print_results(console: "Console", rows: "pd.DataFrame", size: int | None) -
         shown = ran[ran["n"] == size]
     elif len(ran) > _MOST_ROWS:
         shown = ran[ran["n"] == ran.groupby("label")["n"].transform("max")]
-    hidden = [*_PAGE_ONLY, *["max_error"] * bool(ran["recall"].notna().any())]
+    hidden = set(_PAGE_ONLY)
+    if ran["recall"].notna().any():
+        hidden.add("max_error")
+    if ran["build_seconds"].notna().any():
+        hidden |= {"seconds_high", "peak_mb"}
     if columns := [column for column in cells.columns(ran) if column.source not in hidden]:
         texts = [[column.text(row) for column in columns] for row in shown.itertuples()]
         print_grid(console, [column.title for column in columns], texts)
@@ -151,9 +163,8 @@ def _print_answer(console: "Console", recommendation: "Recommendation") -> None:
                 console.print(indent + pick.code, style="cyan")
         repeated, above = above == (pick.spec, pick.ties), (pick.spec, pick.ties)
         if (target := pick.target) and not (repeated and pick.recall == 1):
-            remark = "holds when the data changes" + f"; here {target.figures}" * bool(
-                target.figures
-            )
+            remark = "holds when the data changes"
+            remark += f"; here {target.figures}" if target.figures else ""
             console.print(f"{indent}{target.code}  # {remark}", style="cyan")
     for goal in recommendation.unmet:
         console.print(f"  {goal:<15}no case reached it")

@@ -101,7 +101,8 @@ def _prefixes(workloads: list[pd.DataFrame]) -> list[str]:
     prefixes: list[str] = []
     for _, row in firsts.iterrows():
         parts = [row[name].rstrip("/").rpartition("/")[2][:50] for name in columns]
-        parts += ["queries"] * bool(row["queries"] and row["job"] != "query")
+        if row["queries"] and row["job"] != "query":
+            parts.append("queries")
         name = re.sub(r"[^a-z0-9]+", "-", "-".join(parts).lower()).strip("-")[:180]
         prefix, number = f"{name}-", 1
         while prefix in prefixes:

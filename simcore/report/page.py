@@ -54,7 +54,7 @@ def render(
     # The largest workload leads, since only the first is open.
     ordered = sorted(sections, key=lambda section: (not section[0]["n"].any(), -len(section[0])))
     return environment.get_template("report.html.jinja").render(
-        datasets=", ".join(datasets[:3]) + " and others" * (len(datasets) > 3),
+        datasets=", ".join(datasets[:3]) + (" and others" if datasets[3:] else ""),
         notes=[*notes(table), *remarks],
         finished=(table["status"] == "ok").any(),
         sections=[_section(rows, plots, size, predict) for rows, plots in ordered],

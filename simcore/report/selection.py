@@ -155,7 +155,7 @@ def _job(row: Any) -> str:
     if row["job"] == "embed":
         return f"embedding for top-{row['k']:.0f}"
     if pd.notna(row["k"]):
-        return f"top-{row['k']:.0f}" + " from an index" * (row["job"] == "query")
+        return f"top-{row['k']:.0f}" + (" from an index" if row["job"] == "query" else "")
     return f"pairs ≥ {row['threshold']:g}" if pd.notna(row["threshold"]) else row["job"]
 
 
@@ -167,7 +167,7 @@ def setting(row: Any) -> str:
 def machine(rows: pd.DataFrame) -> str:
     """A caption's last sentence."""
     row = rows.iloc[0]
-    return printable(f"Machine: {row['machine']}" + f" ({row['cpu']})" * bool(row["cpu"]) + ".")
+    return printable(f"Machine: {row['machine']}" + (f" ({row['cpu']})." if row["cpu"] else "."))
 
 
 def shortened(name: str, most: int = 56) -> str:

@@ -171,7 +171,7 @@ def _panel(
     if spell:
         y = plot.log_axis("", values, spell)
     else:
-        y = plot.linear_axis("Recall" * (column == "recall"), 0, max(1, values.max()))
+        y = plot.linear_axis("Recall" if column == "recall" else "", 0, max(1, values.max()))
     return Panel(x, y, series, title, shared_hover=True)
 
 

@@ -117,11 +117,9 @@ def _chosen_specs(rows: pd.DataFrame) -> tuple[list[tuple[int, pd.DataFrame]], s
             for last in map(_largest, drawn)
             if last["quality"] < 1
         ]
-        caption = (
-            f"{len(drawn)} of {len(specs)} specs are drawn; the table has them all. "
-            + f"Recall at each line's largest size: {', '.join(recalls)}. " * bool(recalls)
-            + caption
-        )
+        if recalls:
+            caption = f"Recall at each line's largest size: {', '.join(recalls)}. {caption}"
+        caption = f"{len(drawn)} of {len(specs)} specs are drawn; the table has them all. {caption}"
         specs = drawn
     seen: Counter[str] = Counter()
     numbered = []

@@ -104,7 +104,7 @@ def _panel(
     series = []
     for rank, (moved, part, values) in enumerate(lines):
         row = part.iloc[-1]
-        name = selection.shortened(row["case"]) + f", n = {row['n']:,}" * bool(row["n"])
+        name = selection.shortened(row["case"]) + (f", n = {row['n']:,}" if row["n"] else "")
         line = Series(name, part["place"].to_numpy(float), values, _GRAY, faint=True, label="none")
         if moved >= 1 and rank < _MOST_NAMED:
             look = plot.numbered(looks.setdefault(name, len(looks)))

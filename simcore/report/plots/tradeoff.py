@@ -56,13 +56,13 @@ def build(rows: pd.DataFrame) -> Plot | None:
         if series := [points(str(name), part, column, label="near") for name, part in families]:
             y = plot.log_axis("", plot.extent(series, "y"), spell)
             panels.append(Panel(recall_axis(rows), y, series, title))
-    threads = rows["build_threads"].max()
     caption = (
-        f"Built on {selection.counted(threads, 'thread')}, tuning included. "
-        * bool(threads)
-        + "An index is repaid once its build and its queries, one at a time, have taken less than "
-        "numpy's product and partition would. Only each family's best settings are shown."
+        "An index is repaid once its build and its queries, one at a time, have taken less than "
+        "numpy's product and partition would. Only each family's best settings are shown. "
     )
+    if threads := rows["build_threads"].max():
+        caption += f"Built on {selection.counted(threads, 'thread')}, tuning included. "
+    caption += selection.machine(rows)
     return Plot("What an index costs", selection.heading(rows), panels, caption, (13, 5.2))
 
 
