@@ -21,12 +21,12 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from simcore.execution.reading import Reader
 
 import simcore
 from simcore.core.memory import parse_size
 from simcore.execution.cluster import executor
 from simcore.execution.headroom import load_libraries
-from simcore.execution.reading import Reader
 from simcore.strategies.simd import Simd
 from simcore.workers import default_threads
 

@@ -1,30 +1,25 @@
 """The three jobs: `matrix`, `top_k` and `pairs`."""
 
 import operator
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from simcore import routes
 from simcore.core import memory as limits
 from simcore.core.answers import Neighbors, Pairs
-from simcore.core.rows import Floats, as_rows, is_native
+from simcore.core.rows import Floats, as_rows, is_native, read_rows
 from simcore.core.threads import Workers
-from simcore.execution.cutting import LONGEST_EXACT_BLOCK
+from simcore.engine import found
+from simcore.execution.headroom import default_budget
 from simcore.execution.job import Job
-from simcore.execution.matrix import fill_matrix
-from simcore.execution.neighbors import all_neighbors, neighbor_batches
-from simcore.execution.pairs import BATCH_PAIRS, pair_batches
-from simcore.execution.survey import naming_the_first_fault
-from simcore.execution.tasks import lowest
-from simcore.strategies import Strategy, found, parse
+from simcore.execution.pools import LocalPool
+from simcore.strategies import Strategy, parse
 from simcore.strategies.auto import Auto
-from simcore.strategies.cells import Cells
-from simcore.strategies.running import run_matrix, run_pairs, run_top_k
 from simcore.workers import default_threads
-
-Batch = TypeVar("Batch", Neighbors, Pairs)
 
 
 def matrix(
@@ -50,37 +45,22 @@ def matrix(
         memory: The most to take, such as "2GB". By default, 80% of what is free.
         out: A float32 array to fill, such as a mapped file.
     """
-    job = _job("matrix", vectors, queries, strategy, None, threads, progress, executor, memory)
-    given = out is not None
-    if not given:
-        what = f"a {job.shape[0]:,} by {job.shape[1]:,} matrix"
-        instead = "use top_k or pairs, or pass a mapped file as out="
-        limits.require(4 * job.shape[0] * job.shape[1], job.memory, what, instead)
-        out = np.empty(job.shape, np.float32)
-    elif out.shape != job.shape or out.dtype != np.float32:
-        raise ValueError(
-            f"out must be float32 of shape {job.shape}, not {out.dtype} of {out.shape}"
+    call = _Call.of("matrix", vectors, queries, strategy, None, threads, progress, executor, memory)
+    shape = call.shape
+    if out is None:
+        what, instead = (
+            f"a {shape[0]:,} by {shape[1]:,} matrix",
+            "use top_k or pairs, or pass a mapped file as out=",
         )
-    elif any(
-        np.may_share_memory(out, side) for side in (job.corpus, job.queries) if is_native(side)
-    ):
+        limits.require(4 * shape[0] * shape[1], call.memory, what, instead)
+    elif out.shape != shape or out.dtype != np.float32:
+        raise ValueError(f"out must be float32 of shape {shape}, not {out.dtype} of {out.shape}")
+    elif any(np.may_share_memory(out, side) for side in call.inputs.values() if is_native(side)):
         raise ValueError("out must not share memory with the input")
-    if 0 in job.shape:
-        job.whole()
-    elif (
-        job.runs_whole()
-        and is_native(out)
-        and out.flags.writeable
-        and (job.memory is None or not given)
-    ):
-        target = out.view(np.ndarray)
-        if (scores := run_matrix(job.strategy, job.whole(), target)) is not target:
-            if not given:
-                return scores
-            out[:] = scores
-    else:
-        fill_matrix(job, out)
-    return out
+    if call.is_empty():
+        return np.empty(shape, np.float32) if out is None else out
+    job = call.job(None, 4 * shape[0] * shape[1] * (out is None))
+    return routes.matrix(call.strategy, job, out, bounded=memory is not None)
 
 
 def top_k(
@@ -100,14 +80,26 @@ def top_k(
     k is clamped to the rows there are. `recall` asks for the fastest way to that share of the
     true neighbors on this data. The other arguments are those of `matrix`.
     """
-    job = _job("top-k", vectors, queries, strategy, recall, threads, progress, executor, memory)
-    k = _clamped(k, job)
-    size, what = 12 * k * job.shape[0], f"{k:,} neighbors for each of {job.shape[0]:,} rows"
-    limits.require(size, job.memory, f"an answer of {what}", "lower k, or use simcore.iter_top_k")
-    if k == 0 or job.shape[0] == 0 or job.runs_whole(k):
-        return _whole_top_k(job, k)
-    with naming_the_first_fault(job):
-        return all_neighbors(_routed(job, k), k)
+    call = _Call.of(
+        "top-k", vectors, queries, strategy, recall, threads, progress, executor, memory
+    )
+    k, count = call.clamped(k), call.shape[0]
+    size, what = 12 * k * count, f"an answer of {k:,} neighbors for each of {count:,} rows"
+    limits.require(size, call.memory, what, "lower k, or use simcore.iter_top_k")
+    if call.is_empty():
+        return call.no_neighbors(k)
+    batches = routes.neighbors(call.strategy, call.job(k, size), 0)
+    answer = next(batches)
+    if len(answer.ids) == count:
+        return answer
+    ids, scores = np.empty((count, k), np.int64), np.empty((count, k), np.float32)
+    for batch in chain([answer], batches):
+        ids[batch.start : batch.rows.stop], scores[batch.start : batch.rows.stop] = (
+            batch.ids,
+            batch.scores,
+        )
+        answer = replace(batch, ids=ids, scores=scores, start=0)
+    return answer
 
 
 def pairs(
@@ -126,26 +118,28 @@ def pairs(
 
     The other arguments are those of `top_k`.
     """
-    job = _job("pairs", vectors, queries, strategy, recall, threads, progress, executor, memory)
-    threshold = _checked_threshold(threshold)
-    if 0 in job.shape or job.runs_whole():
-        return _whole_pairs(job, threshold)
-    counter, batches = found.PairCounter(job.budget), []
-    for batch in _batches(pair_batches, job, threshold, 0):
+    call = _Call.of(
+        "pairs", vectors, queries, strategy, recall, threads, progress, executor, memory
+    )
+    threshold = checked_threshold(threshold)
+    if call.is_empty():
+        return call.no_pairs()
+    job = call.job(threshold)
+    counter, parts = found.PairCounter(job.budget), []
+    for batch in routes.pairs(call.strategy, job, 0, streaming=False):
         counter.add(len(batch))
-        batches.append(batch)
-    columns = found.join([(batch.left, batch.right, batch.scores) for batch in batches])
-    recall = lowest([batch.estimated_recall for batch in batches])
-    return Pairs(*columns, job.shape, range(job.shape[0]), batch.spec, recall)
+        parts.append((batch.left, batch.right, batch.scores))
+    left, right, scores = found.join(parts)
+    return replace(batch, left=left, right=right, scores=scores, rows=range(call.shape[0]))
 
 
 def iter_top_k(vectors: Any, k: int = 10, *, start: int = 0, **options: Any) -> Iterator[Neighbors]:
     """`top_k` in batches of consecutive rows, from row `start`. It takes the same options."""
-    job = _job("top-k", vectors, **options)
-    k = _clamped(k, job)
-    if k == 0 or job.shape[0] == 0 or (start == 0 and job.runs_whole(k) and _is_short(job)):
-        return iter([_whole_top_k(job, k)] if start == 0 else [])
-    return _batches(neighbor_batches, job, k, _whole_number("start", start, 0))
+    call = _Call.of("top-k", vectors, **options)
+    k, start = call.clamped(k), whole_number("start", start, 0)
+    if call.is_empty() or start >= call.shape[0]:
+        return iter([] if start else [call.no_neighbors(k)])
+    return routes.neighbors(call.strategy, call.job(k), start)
 
 
 def iter_pairs(
@@ -155,67 +149,120 @@ def iter_pairs(
 
     It takes the same options, and an answer of any size streams in bounded memory.
     """
-    job = _job("pairs", vectors, **options)
-    threshold = _checked_threshold(threshold)
-    if 0 in job.shape:
-        return iter([_whole_pairs(job, threshold)])
-    if start == 0 and job.runs_whole() and _is_short(job):
-        room = BATCH_PAIRS * found.BYTES_PER_PAIR if job.strategy.exact else job.budget
-        try:
-            return iter([_whole_pairs(replace(job, memory=min(room, job.budget // 2)), threshold)])
-        except found.TooManyPairs:
-            pass
-    return _batches(pair_batches, job, threshold, _whole_number("start", start, 0))
+    call = _Call.of("pairs", vectors, **options)
+    threshold, start = checked_threshold(threshold), whole_number("start", start, 0)
+    if call.is_empty() or start >= call.shape[0]:
+        return iter([] if start else [call.no_pairs()])
+    return routes.pairs(call.strategy, call.job(threshold), start, streaming=True)
 
 
-def _batches(
-    schedule: Callable[[Job, Any, int], Iterator[Batch]], job: Job, goal: float, start: int
-) -> Iterator[Batch]:
-    with naming_the_first_fault(job):
-        yield from schedule(_routed(job, goal), goal, start)
+@dataclass
+class _Call:
+    """A call's arguments, checked."""
 
+    kind: str
+    inputs: dict[str, Any]
+    shape: tuple[int, int]
+    strategy: Strategy
+    workers: Workers
+    memory: int | None
+    executor: Any
 
-def _routed(job: Job, goal: float) -> Job:
-    if job.strategy.exact or not isinstance(job.strategy, Auto | Cells):
+    @classmethod
+    def of(
+        cls,
+        kind: str,
+        vectors: Any,
+        queries: Any = None,
+        strategy: str | Strategy = "auto",
+        recall: float | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+        executor: Any = None,
+        memory: str | int | None = None,
+    ) -> "_Call":
+        strategy = checked_strategy(strategy, recall, kind)
+        if executor is not None and not hasattr(executor, "scatter"):
+            raise TypeError(
+                f"executor must be a dask.distributed Client, not {type(executor).__name__}"
+            )
+        inputs = {"vectors": as_rows(vectors)}
+        if queries is not None:
+            inputs["queries"] = as_rows(queries, "queries")
+        (corpus, dim), (asked, their_dim) = (
+            inputs["vectors"].shape,
+            inputs.get("queries", inputs["vectors"]).shape,
+        )
+        if corpus and asked and dim != their_dim:
+            raise ValueError(f"queries has {their_dim} dimensions, but vectors has {dim}")
+        limit, shape = None if memory is None else limits.parse_size(memory), (asked, corpus)
+        return cls(
+            kind,
+            inputs,
+            shape,
+            strategy.for_shape(shape),
+            workers_for(threads, progress),
+            limit,
+            executor,
+        )
+
+    @property
+    def has_queries(self) -> bool:
+        return "queries" in self.inputs
+
+    def clamped(self, k: int) -> int:
+        return max(0, min(whole_number("k", k, 1), self.shape[1] - (not self.has_queries)))
+
+    def is_empty(self) -> bool:
+        """Whether there is nothing to compare. The rows are then checked here."""
+        alone = self.shape[1] == 1 and not self.has_queries and self.kind != "matrix"
+        if 0 not in self.shape and not alone:
+            return False
+        for name, rows in self.inputs.items():
+            read_rows(rows, self.workers, name)
+        return True
+
+    def no_neighbors(self, k: int) -> Neighbors:
+        ids, scores = (np.empty((self.shape[0], k), dtype) for dtype in (np.int64, np.float32))
+        return Neighbors(ids, scores, self.shape, self.strategy.spec, 1.0, 0, self.has_queries)
+
+    def no_pairs(self) -> Pairs:
+        return Pairs(
+            *found.join([]),
+            self.shape,
+            range(self.shape[0]),
+            self.strategy.spec,
+            1.0,
+            self.has_queries,
+        )
+
+    def job(self, goal: Any, answer_bytes: int = 0) -> Job:
+        budget, pool = self._budget(goal), LocalPool()
+        if self.executor is not None:
+            from simcore.execution.remote import ClusterPool
+
+            pool = ClusterPool(self.executor, self.inputs, budget)
+        job = Job.open(self.kind, goal, self.inputs, self.workers, budget, pool)
+        job.answer_bytes = answer_bytes
         return job
-    from simcore.execution.targeting import routed
 
-    return routed(job, goal)
+    def _budget(self, goal: Any) -> float:
+        if self.memory is not None:
+            return self.memory
+        dim, lists = self.inputs["vectors"].shape[1], 36 * goal if self.kind == "top-k" else 0
+        small = sum(self.shape) * (2 * dim + 200 + lists) <= limits.NEGLIGIBLE
+        if small and max(self.shape) <= self.strategy.warm_up_rows:
+            return np.inf
+        return default_budget(self.workers.threads, self._warm_up)
 
-
-def _is_short(job: Job) -> bool:
-    return not job.strategy.exact or max(job.shape) <= LONGEST_EXACT_BLOCK
-
-
-def _whole_top_k(job: Job, k: int) -> Neighbors:
-    search, shape = job.whole(), (job.shape[0], k)
-    if 0 in shape:
-        nothing = np.empty(shape, np.int64), np.empty(shape, np.float32)
-        return Neighbors(*nothing, job.shape, job.block_strategy.spec, 1.0)
-    (ids, scores), choice = run_top_k(job.strategy, search, k)
-    ids, scores = np.ascontiguousarray(ids, np.int64), np.ascontiguousarray(scores, np.float32)
-    return Neighbors(ids, scores, job.shape, choice.strategy.spec, choice.estimated_recall)
+    def _warm_up(self) -> None:
+        count = 256 if self.kind == "matrix" else self.strategy.warm_up_rows
+        rows = np.random.default_rng(0).standard_normal((count, 64), np.float32)
+        run: Any = {"matrix": matrix, "top-k": top_k, "pairs": pairs}[self.kind]
+        run(rows, strategy=self.strategy, threads=self.workers.threads, memory="1GB")
 
 
-def _whole_pairs(job: Job, threshold: float) -> Pairs:
-    search, rows = job.whole(), range(job.shape[0])
-    if not search.pair_count:
-        return Pairs(*found.join([]), job.shape, rows, job.block_strategy.spec, 1.0)
-    columns, choice = run_pairs(job.strategy, search, threshold)
-    return Pairs(*columns, job.shape, rows, choice.strategy.spec, choice.estimated_recall)
-
-
-def _job(
-    kind: str,
-    vectors: Any,
-    queries: Any = None,
-    strategy: str | Strategy = "auto",
-    recall: float | None = None,
-    threads: int | None = None,
-    progress: bool = False,
-    executor: Any = None,
-    memory: str | int | None = None,
-) -> Job:
+def checked_strategy(strategy: str | Strategy, recall: float | None, kind: str) -> Strategy:
     strategy = parse(strategy)
     if recall is not None:
         if strategy != Auto():
@@ -227,33 +274,22 @@ def _job(
         raise ValueError(f"{strategy.name} cannot do {kind}; it does {' and '.join(strategy.jobs)}")
     if problem := strategy.missing():
         raise ImportError(problem)
-    if executor is not None and not hasattr(executor, "scatter"):
-        raise TypeError(
-            f"executor must be a dask.distributed Client, not {type(executor).__name__}"
-        )
-    corpus = as_rows(vectors)
-    asked = corpus if queries is None else as_rows(queries, "queries")
-    if corpus.shape[0] and asked.shape[0] and corpus.shape[1] != asked.shape[1]:
-        raise ValueError(
-            f"queries has {asked.shape[1]} dimensions, but vectors has {corpus.shape[1]}"
-        )
-    threads = default_threads() if threads is None else _whole_number("threads", threads, 1)
-    limit = None if memory is None else limits.parse_size(memory)
-    workers = Workers(threads, progress)
-    return Job(kind, corpus, asked, queries is None, strategy, workers, limit, executor)
+    return strategy
 
 
-def _clamped(k: int, job: Job) -> int:
-    return max(0, min(_whole_number("k", k, 1), job.shape[1] - job.symmetric))
+def workers_for(threads: int | None, progress: bool = False) -> Workers:
+    return Workers(
+        default_threads() if threads is None else whole_number("threads", threads, 1), progress
+    )
 
 
-def _whole_number(name: str, value: int, least: int) -> int:
+def whole_number(name: str, value: int, least: int) -> int:
     if not hasattr(value, "__index__") or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return operator.index(value)
 
 
-def _checked_threshold(threshold: float) -> float:
+def checked_threshold(threshold: float) -> float:
     if not -1 <= threshold <= 1:
         raise ValueError(f"threshold is a cosine, so it must be from -1 to 1, not {threshold}")
     return float(threshold)

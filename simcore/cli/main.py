@@ -3,7 +3,8 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Parameter
@@ -31,6 +32,7 @@ INTERRUPTED, PIPE_CLOSED = 130, 141
 app = App(
     name="simcore",
     help="All-pairs cosine similarity, and a harness that charts its speed against its recall.",
+    help_epilogue="simcore -v COMMAND also logs the plan and its phases.",
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
@@ -44,10 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     # pyarrow's own allocator reserves far more than it uses, which a `ulimit` counts.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    verbose = arguments[:1] in (["-v"], ["--verbose"])
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _logged(verbose):
             warnings.showwarning = lambda message, *_, **__: say(str(message))
-            status = app(arguments, print_error=False, exit_on_error=False)
+            status = app(arguments[verbose:], print_error=False, exit_on_error=False)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes standard output once more as it exits.
@@ -59,6 +63,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say(_cause(error))
         return MISTAKE
     return status or 0
+
+
+@contextmanager
+def _logged(verbose: bool) -> Iterator[None]:
+    if not verbose:
+        yield
+        return
+    import logging
+
+    log, handler = logging.getLogger("simcore"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("simcore: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
 
 
 def say(message: str) -> None:

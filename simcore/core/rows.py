@@ -27,7 +27,10 @@ _CHUNK_VALUES = 1 << 20
 def as_rows(vectors: Any, name: str = "vectors") -> Any:
     """Check shape and type. Arrays, and sources that are read by slice, are not copied."""
     if hasattr(vectors, "toarray"):
-        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+        raise TypeError(
+            f"{name} is a sparse matrix; simcore compares dense rows, so pass {name}.toarray(), "
+            "or first reduce it with sklearn's TruncatedSVD"
+        )
     if hasattr(vectors, "detach"):
         tensor = vectors.detach().cpu()
         vectors = (tensor.float() if tensor.element_size() < 4 else tensor).numpy()
@@ -94,17 +97,25 @@ class Rows:
 
     def values(self, index: Index = slice(None)) -> Floats:
         """The rows at their own magnitudes."""
-        return self.source[index if self._is_whole else self.positions[index]]
+        if self._first is not None:
+            return self.source[self._first : self._first + len(self)][index]
+        return self.source[self.positions[index]]
 
     def unit(self, index: Index = slice(None)) -> Floats:
         return self.values(index) * self.inverse_norms[index, None]
 
-    def sample(self, count: int, seed: int = 0) -> NDArray[np.int32]:
-        return sample_ids(len(self), count, seed)
+    def precise(self, index: Index) -> NDArray[np.float64]:
+        """Unit rows in float64, for scores that float32 would round too far."""
+        values = self.values(index).astype(np.float64)
+        return values / np.sqrt(np.vecdot(values, values)).clip(min=1e-100)[:, None]
 
     @cached_property
-    def _is_whole(self) -> bool:
-        return np.array_equal(self.positions, np.arange(len(self.source), dtype=np.int32))
+    def _first(self) -> int | None:
+        """Where the rows start in `source`, if they are consecutive there."""
+        positions = self.positions
+        if not len(positions) or positions[-1] - positions[0] != len(positions) - 1:
+            return None
+        return int(positions[0]) if (positions[1:] > positions[:-1]).all() else None
 
 
 def sample_ids(rows: int, count: int, seed: int) -> NDArray[np.int32]:

@@ -38,6 +38,8 @@ class Workers:
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str | None = None
     ) -> list[Result]:
         """Run `task` on each item. Threads last for this call only, so a fork inherits none."""
+        if len(items) <= 1 and not (label and self.progress):
+            return [task(item) for item in items]
         results: list[Any] = [None] * len(items)
         pending = iter(range(len(items)))
         failures: list[BaseException] = []

@@ -1,1 +1,1 @@
-"""Jobs cut into blocks of rows, for inputs or answers that do not fit, and for clusters."""
+"""Cutting a job into blocks that fit, and running pairs of blocks here or on a cluster."""

@@ -1,107 +1,98 @@
-"""Cutting a job into blocks that fit in memory, and into tasks of a sensible length."""
+"""Cutting a job into blocks that fit in memory."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from simcore.core import memory
+from simcore.core import memory, work
+from simcore.core.source import Source
 from simcore.core.threads import spans
-from simcore.execution.job import Job, code_bytes, list_bytes
-from simcore.execution.reading import Piece
+from simcore.engine.plan import Plan
 
-LONGEST_EXACT_BLOCK = 200_000
-"""Keeps batches coming, so that a long job that is stopped has little to redo."""
-_FEWEST_BLOCK_ROWS = 256
-_PASSING_SHARE = 0.15
-_TASK_PAIRS = 20_000_000_000
+if TYPE_CHECKING:
+    from simcore.execution.job import Job
+
+_FEWEST_ROWS = 256
+_THREAD_BYTES = 800_000
+# A short chunk stays in its core's cache, but it must be worth the Python around it.
+_CHUNK_PAIRS = 20_000_000
+_CHUNK_ROWS = (960, 16_320)
+
+_most_rows: ContextVar[float] = ContextVar("most rows in a block", default=float("inf"))
+
+
+@contextmanager
+def blocks_of(rows: int) -> Iterator[None]:
+    """Cut even small jobs, so that checks can reach every path on a few rows."""
+    token = _most_rows.set(rows)
+    try:
+        yield
+    finally:
+        _most_rows.reset(token)
 
 
 @dataclass(frozen=True)
 class Cut:
-    job: Job
+    """One block is held, encoded, while other rows stream past it."""
+
+    held_rows: int
+    streamed_rows: int
+    grain: int
     width: int
-    """How many tasks run at once."""
-    block_rows: int
-    room: int
-    """How many right rows may be in memory beside a left block."""
+    """How many tasks run at once, each with blocks of its own."""
+    left_over: float
+    """The bytes of the budget that blocks do not take."""
 
     @classmethod
-    def of(cls, job: Job, k: int, budget: float, width: int) -> "Cut":
-        rows = paired_rows(job, k, budget)
-        longest = LONGEST_EXACT_BLOCK if job.strategy.exact else rows
-        if not job.streams:
-            return cls(job, width, min(rows, longest), min(rows, longest))
-        # Each right row is read and encoded again for each left block, so those are made large.
-        left, right = row_bytes(job.queries, k), row_bytes(job.corpus, k)
-        rows = min(int(budget * (1 - _PASSING_SHARE) / left), longest, job.shape[0])
-        return cls(job, width, rows, min(max(1, int((budget - left * rows) / right)), longest))
-
-    def blocks(self, whole: Piece) -> list[Piece]:
-        """Enough of them to keep every worker busy."""
-        count = round(self.width * len(whole.rows) / max(self.job.shape))
-        return [
-            whole.part(span).as_block()
-            for share in _parts(whole, count)
-            for span in even_spans(share.rows.stop, self.block_rows, share.rows.start)
-        ]
-
-    def partners(
-        self, left: Piece, whole: Piece, blocks: list[Piece], span: slice, met: int | None = None
-    ) -> Iterator[Piece]:
-        """A span of the right side, which is `whole` or its `blocks`, as a piece for each task.
-
-        A task is planned by the floors that it starts with. So if those come from having `met`
-        only a few rows, the first tasks are short.
-        """
-        if self.job.streams:
-            pieces = self._stretches(left, whole.part(span), met)
-        else:
-            # Two blocks are twice the work of one with itself, so a cluster takes them in halves.
-            halves = 2 if self.width > 1 and self.job.symmetric else 1
-            pieces = (half for block in blocks for half in _parts(block.part(span), halves))
-        return filter(len, pieces)
-
-    def _stretches(self, left: Piece, right: Piece, met: int | None) -> Iterator[Piece]:
-        longest = max(4 * len(left.rows), _TASK_PAIRS // len(left.rows))
-        start = right.rows.start
-        while start < right.rows.stop:
-            length = longest if met is None else min(longest, max(self.room, 3 * met))
-            yield right.part(slice(start, start + length))
-            start += length
-            met = None if met is None else met + length
-
-
-def row_bytes(vectors: Any, k: int) -> float:
-    converted = 4 * (vectors.dtype != np.float32)
-    floats = vectors.shape[1] * (vectors.dtype.itemsize + converted)
-    return floats + code_bytes(vectors) + list_bytes(k)
-
-
-def paired_rows(job: Job, k: int, budget: float) -> int:
-    """The rows in a block, if one from each side must fit."""
-    each = row_bytes(job.queries, k) + row_bytes(job.corpus, k)
-    if budget < _FEWEST_BLOCK_ROWS * each:
-        raise MemoryError(
-            f"the smallest blocks need {memory.format_size(_FEWEST_BLOCK_ROWS * each)}, and "
-            f"{memory.format_size(max(0, budget))} is left for them; allow more memory"
+    def of(cls, job: "Job", plan: Plan, list_bytes: int, longest: float = float("inf")) -> "Cut":
+        """`list_bytes` is what the reducer takes for a row, and `longest` caps a block."""
+        (queries, corpus), threads, width = job.shape, job.workers.threads, job.pool.width
+        held, streamed = (plan.row_bytes(side) + list_bytes for side in (job.queries, job.corpus))
+        budget, longest = min(job.budget, job.pool.budget), min(longest, _most_rows.get())
+        whole = held * queries + streamed * corpus * (job.queries is not job.corpus)
+        if whole <= 0.85 * budget and width == 1 and max(queries, corpus) <= longest:
+            return cls(queries, corpus, plan.grain, 1, budget - whole)
+        if budget < (least := _FEWEST_ROWS * (held + streamed)):
+            raise MemoryError(
+                f"the smallest blocks need {memory.format_size(least)}, and "
+                f"{memory.format_size(max(0, budget))} is left for them; allow more memory"
+            )
+        room = budget - min(0.2 * budget, threads * _THREAD_BYTES)
+        room -= plan.spare if plan.spare < budget and not plan.streams else 0
+        share = plan.held_share if job.pool.is_local else 0.5
+        rows = max(
+            1, int(min(max(room * share, room - streamed * corpus) / held, longest, queries))
         )
-    return int(budget / each)
+        others = int(min((room - held * rows) / streamed, longest, corpus))
+        if plan.streams and job.pool.is_local:
+            chunk = min(max(_CHUNK_PAIRS // rows // 960 * 960, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
+            others = max(1, min(chunk, others // threads))
+        work.note("blocks", "%d rows held, %d streamed", rows, others)
+        return cls(rows, others, plan.grain, width, budget - room)
 
+    def blocks(self, source: Source, start: int = 0) -> list[slice]:
+        """Spans to hold, enough to keep every worker busy."""
+        return self.even(start, len(source), min(self.held_rows, -(-len(source) // self.width)))
 
-def even_spans(stop: int, most: int, start: int = 0) -> list[slice]:
-    """Like `spans`, but with no short one at the end."""
-    count = max(1, -(-(stop - start) // most))
-    return spans(stop, max(1, -(-(stop - start) // count)), start)
+    def even(self, start: int, stop: int, most: int) -> list[slice]:
+        """Spans of about one length, at multiples of the grain."""
+        if stop - start <= most:
+            return [slice(start, stop)] * (start < stop)
+        count = -(-(stop - start) // max(self.grain, most - most % self.grain))
+        return spans(stop, -(-(stop - start) // (count * self.grain)) * self.grain, start)
 
-
-def _parts(piece: Piece, count: int) -> list[Piece]:
-    """Up to `count` parts that cover it, among which its distinct rows are shared evenly."""
-    if not piece.rows:
-        return []
-    rows = piece.rows if piece.distinct is None else piece.distinct
-    inner = {int(rows[len(rows) * part // count]) for part in range(1, count) if len(rows)}
-    cuts = sorted({piece.rows.start, *inner, piece.rows.stop})
-    return [piece.part(slice(*bounds)) for bounds in pairwise(cuts)]
+    def partners(self, start: int, stop: int, blocks: list[slice]) -> list[slice]:
+        """Spans to stream. A cluster takes its `blocks` in halves, to share them out evenly."""
+        if self.width == 1:
+            return self.even(start, stop, self.streamed_rows)
+        halves = (
+            half for b in blocks for half in self.even(b.start, b.stop, (b.stop - b.start + 1) // 2)
+        )
+        parts = (
+            self.even(max(start, half.start), min(stop, half.stop), self.streamed_rows)
+            for half in halves
+        )
+        return list(chain.from_iterable(parts))

@@ -1,122 +1,143 @@
-"""A job as the caller gave it."""
+"""A job: its rows, its question, and the memory, threads and cluster that it may use."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+import math
+from dataclasses import dataclass, replace
+from typing import Any
 
-from simcore.core import memory
-from simcore.core.mapping import mapped_root
-from simcore.core.rows import Floats, Ints, is_native, read_rows
+import numpy as np
+
+from simcore.core import memory, work
+from simcore.core.mapping import mapped_root, release
+from simcore.core.rows import Ints, is_native, read_rows
+from simcore.core.source import Source, float_bytes
 from simcore.core.threads import Workers
-from simcore.execution.headroom import load_libraries, most_that_libraries_take
-from simcore.execution.reading import Piece, Reader
-from simcore.strategies import Search, Strategy
-from simcore.strategies.auto import Auto, fastest_exact
-from simcore.strategies.moments import Frame
-from simcore.strategies.simd import Simd
+from simcore.engine.lists import Lists
+from simcore.engine.plan import Finished, Plan
+from simcore.execution import neighbors, spilling
+from simcore.execution.cutting import Cut
+from simcore.execution.pools import LocalPool
+from simcore.kernels.layout import aligned
+
+# Up to the first share of a job's memory, an array costs it little; past the second, too much.
+_SMALL_SHARE, _LARGEST_SHARE = 0.25, 0.6
 
 
-class Route(NamedTuple):
-    """Cells for the whole corpus, and how many of them each row visits."""
-
-    frame: Frame
-    centroids: Floats
-    probes: int = 1
-    estimated_recall: float | None = None
-
-    @property
-    def cells(self) -> int:
-        return len(self.centroids)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Job:
     kind: str
-    corpus: Any
-    queries: Any
-    """The corpus itself, in a symmetric job."""
-    symmetric: bool
-    strategy: Strategy
+    goal: Any
+    """k, or the threshold."""
+    queries: Source
+    corpus: Source
+    self_join: bool
+    """Whether the queries are rows of the corpus, under the same ids."""
     workers: Workers
-    memory: int | None
-    executor: Any
-    route: Route | None = None
+    budget: float
+    """The bytes that are still free. Infinite for a job too small to be worth counting."""
+    pool: LocalPool
+    answer_bytes: int = 0
+    """What the caller needs for the answer, once the first lists are finished."""
+    copies: Ints | None = None
+    """How many identical rows each corpus row stands for, where they were collapsed."""
+
+    @classmethod
+    def open(
+        cls,
+        kind: str,
+        goal: Any,
+        inputs: dict[str, Any],
+        workers: Workers,
+        budget: float,
+        pool: LocalPool,
+    ) -> "Job":
+        """From checked "vectors" and maybe "queries". Each is read at once if there is room."""
+        sources = []
+        for name, vectors in inputs.items():
+            count, dim = vectors.shape
+            in_place = is_native(vectors) and mapped_root(vectors) is None
+            size = count * (8 + 4 * dim * (not in_place))
+            share = budget / 12 / workers.threads / max(1, float_bytes(vectors))
+            chunk_rows = max(64, int(min(share, (1 << 20) / max(1, dim), 1 << 16)))
+            if size + count * (40 if in_place else 1.5 * dim + 600) <= budget:
+                vectors, budget = read_rows(vectors, workers, name), budget - size
+            source = Source.of(vectors, name, chunk_rows)
+            if is_native(vectors) and not in_place and 40 * count <= budget:
+                source, budget = source.measured(workers), budget - 4 * count
+            sources.append(source)
+        return cls(kind, goal, sources[-1], sources[0], len(sources) == 1, workers, budget, pool)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.queries.shape[0], self.corpus.shape[0]
+        return len(self.queries), len(self.corpus)
 
     @property
     def pair_count(self) -> int:
-        return self.shape[0] * self.shape[1] // (1 + self.symmetric)
+        queries, corpus = self.shape
+        return corpus * (corpus - 1) // 2 if self.queries is self.corpus else queries * corpus
 
     @property
-    def expected_recall(self) -> float | None:
-        """Before any task has given its own."""
-        return self.route.estimated_recall if self.route else 1.0
+    def spare(self) -> float:
+        """What a plan may take beside the blocks."""
+        return 0.15 * min(self.budget, self.pool.budget)
 
-    @cached_property
-    def budget(self) -> int:
-        threads, strategy = self.workers.threads, self.block_strategy
-        large = self.memory is None and max(self.shape) > strategy.warm_up_rows
-        # With plenty free, the share that is left over covers the libraries.
-        if large and memory.available() < 5 * most_that_libraries_take(threads):
-            load_libraries(strategy, self.kind, threads)
-        return memory.budget(self.memory)
+    def over(self, corpus: Source) -> "Job":
+        """The same job with another form of its corpus."""
+        queries = corpus if self.queries is self.corpus else self.queries
+        return replace(self, queries=queries, corpus=corpus)
 
-    @property
-    def block_strategy(self) -> Strategy:
-        """`auto` is settled for the whole job, so that every block rounds its scores alike."""
-        if isinstance(self.strategy, Auto) and self.strategy.exact:
-            return fastest_exact(self.shape)
-        return self.strategy
+    def asking(self, queries: Source) -> "Job":
+        """The same job for other queries, run in this process."""
+        return replace(self, queries=queries, pool=LocalPool())
 
-    @property
-    def is_simd(self) -> bool:
-        return isinstance(self.block_strategy, Simd)
+    def allocate(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        """An array with a row for each of the job's: in memory if that costs little, or on disk."""
+        size, room = math.prod(shape) * np.dtype(dtype).itemsize, self.budget - self.answer_bytes
+        if (
+            size > max(0, _SMALL_SHARE * room)
+            and (spilled := spilling.on_disk(shape, dtype)) is not None
+        ):
+            work.note("spilling", "%s", memory.format_size(size))
+            return spilled
+        if size > max(0, _LARGEST_SHARE * room):
+            raise MemoryError(
+                f"what is kept for each row needs {memory.format_size(size)}, which fits "
+                "neither in memory nor in TMPDIR; allow more memory"
+            )
+        self.budget -= size
+        return aligned(shape, dtype)
 
-    @property
-    def streams(self) -> bool:
-        """Whether a task reads its right rows as it needs them, so that it can take any number."""
-        return self.is_simd and self.executor is None
+    def annotated(self, plan: Plan) -> "Job":
+        """The job with the plan's notes on every row."""
+        if type(plan).annotate is Plan.annotate or self.queries.notes:
+            return self
+        job = self.over(self.corpus)
+        if not self.corpus.notes:
+            corpus = job._annotated(plan, self.corpus, self.self_join)
+            job = job.over(corpus)
+        if not self.self_join:
+            job.queries = job._annotated(plan, self.queries, True)
+        return job
 
-    def left_after(self, budget: float, kept: float) -> float:
-        """A task's memory, once the caller has kept some. A cluster's tasks have their own."""
-        return budget - kept if self.executor is None else budget
+    def _annotated(self, plan: Plan, source: Source, asks: bool) -> Source:
+        notes: list[np.ndarray] = []
+        blocks = Cut.of(replace(self, queries=source, corpus=source), plan, 0).blocks(source)
+        with work.phase("annotating"):
+            for span, found in self.pool.annotations(plan, source, blocks, self.workers, asks):
+                if len(blocks) == 1:
+                    self.budget -= sum(note.nbytes for note in found)
+                    return replace(source, notes=found)
+                notes = notes or [
+                    self.allocate((len(source), *n.shape[1:]), n.dtype) for n in found
+                ]
+                for whole, part in zip(notes, found, strict=True):
+                    whole[span] = part
+                    release(whole[span])
+        return replace(source, notes=tuple(notes))
 
-    @property
-    def label(self) -> str | None:
-        return "Comparing blocks" if self.workers.progress else None
+    def top_k(self, plan: Plan, k: int, start: int = 0, known: Lists | None = None) -> Finished:
+        """One pass of a plan over every pair of blocks, improving on `known` if it is given."""
+        return neighbors.in_id_order(self.annotated(plan), plan, k, start, known)
 
-    def sides(self, distinct: Ints | None = None) -> tuple[Piece, Piece]:
-        """All of the queries and all of the corpus, of which only `distinct` rows take part."""
-        corpus = Piece.of("vectors", self.shape[1], distinct)
-        return corpus if self.symmetric else Piece.of("queries", self.shape[0]), corpus
-
-    def readers(self) -> tuple[Reader, Reader]:
-        queries, corpus = self.sides()
-        return Reader(queries, self.queries), Reader(corpus, self.corpus)
-
-    def whole(self) -> Search:
-        corpus = read_rows(self.corpus, self.workers)
-        queries = corpus if self.symmetric else read_rows(self.queries, self.workers, "queries")
-        return Search(corpus, queries, self.workers, self.memory)
-
-    def runs_whole(self, k: int = 0) -> bool:
-        """Whether the job can run here, in one piece."""
-        size = self.shape[0] * list_bytes(k)
-        for vectors in (self.corpus,) if self.symmetric else (self.corpus, self.queries):
-            in_place = is_native(vectors) and mapped_root(vectors) is None
-            size += vectors.shape[0] * (code_bytes(vectors) + 4 * vectors.shape[1] * (not in_place))
-        if self.memory is None and size <= memory.NEGLIGIBLE:
-            return self.executor is None
-        return self.executor is None and size <= self.budget
-
-
-def code_bytes(vectors: Any) -> float:
-    """The working memory for a row, beside its floats."""
-    return 1.5 * vectors.shape[1] + 128
-
-
-def list_bytes(k: int) -> int:
-    return 64 + 36 * k if k else 0
+    def top_k_by_label(self, plan: Plan, lists: Lists, labels: Ints) -> None:
+        """The same into `lists`, where blocks of the corpus hold rows with like `labels`."""
+        neighbors.by_label(self, plan, lists, labels)

@@ -1,30 +1,45 @@
 """The matrix, a square at a time."""
 
-from simcore.core.rows import Floats
-from simcore.core.threads import progress_bar
-from simcore.execution.cutting import even_spans, paired_rows
+from typing import Any
+
+import numpy as np
+
+from simcore.core.rows import is_native
+from simcore.engine.plan import Plan
+from simcore.engine.reducers import Dense
+from simcore.execution.cutting import Cut
 from simcore.execution.job import Job
-from simcore.execution.pools import pool_for
-from simcore.execution.tasks import Task, scores_task
+from simcore.execution.pools import Round
 
 _LONGEST_SIDE = 4096
 
 
-def fill_matrix(job: Job, out: Floats) -> None:
-    pool = pool_for(job)
-    size = min(_LONGEST_SIDE, paired_rows(job, 0, pool.budget / 2), int((pool.budget / 16) ** 0.5))
-    lefts, rights = (
-        [side.part(span).as_block() for span in even_spans(len(side), size)] for side in job.sides()
-    )
-    tasks = [
-        Task(scores_task, left, right, job.block_strategy)
-        for left in lefts
-        for right in rights
-        if not job.symmetric or left.rows.start <= right.rows.start
-    ]
-    with progress_bar(job.label, len(tasks)) as advance:
-        for task, scores in pool.results(tasks):
-            out[task.left.span, task.right.span] = scores
-            if job.symmetric and task.left != task.right:
-                out[task.right.span, task.left.span] = scores.T
-            advance()
+def fill_matrix(job: Job, plan: Plan, out: Any, bounded: bool) -> Any:
+    """Returns `out`; or, if that is None, a new array. `bounded` keeps it to squares that fit."""
+    job = job.annotated(plan)
+    cut = Cut.of(job, plan, 0)
+    whole = (cut.held_rows, cut.streamed_rows) == job.shape and job.pool.is_local
+    if not whole or (out is not None and (bounded or not is_native(out))):
+        side = int(min(_LONGEST_SIDE, (min(job.budget, job.pool.budget) / 24) ** 0.5))
+        cut = Cut.of(job, plan, 4 * side * job.workers.threads, side)
+        out = np.empty(job.shape, np.float32) if out is None else out
+    rights = cut.blocks(job.corpus)
+
+    def round_of(rows: slice) -> Round:
+        held, later = (
+            job.queries.select(rows),
+            cut.partners(rows.stop * job.self_join, job.shape[1], rights),
+        )
+        partners = [(held, rows)] * job.self_join + [
+            (job.corpus.select(part), part) for part in later
+        ]
+        return Round(
+            held, [(part, Dense(job.self_join, out, (rows, span))) for part, span in partners]
+        )
+
+    for done in job.pool.walk(
+        job, plan, cut, map(round_of, cut.blocks(job.queries)), job.pair_count
+    ):
+        made = done.tasks[0][1]
+    assert isinstance(made, Dense)
+    return made.out if out is None else out

@@ -1,146 +1,116 @@
-"""Neighbors, a block of left rows at a time.
+"""The two orders in which blocks meet to fill neighbor lists."""
 
-If there is room for every row's list, the schedule is mutual: each pair of rows is compared once
-and credited to both. Otherwise each block is compared with the whole corpus.
-"""
-
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simcore.core.answers import Neighbors
-from simcore.core.mapping import mapped_root, release
+from simcore.core.mapping import release
 from simcore.core.rows import Ints
-from simcore.core.threads import progress_bar
-from simcore.execution import survey
-from simcore.execution.assigning import Assigner, nearest_bytes
+from simcore.core.source import Source
+from simcore.engine.lists import LONGEST_RANKED_LIST, Lists, slot_count
+from simcore.engine.plan import Finished, Plan
+from simcore.engine.reducers import Reducer, TopK
 from simcore.execution.cutting import Cut
-from simcore.execution.job import Job
-from simcore.execution.pools import pool_for
-from simcore.execution.reading import Piece
-from simcore.execution.spilling import room_for_lists
-from simcore.execution.tasks import Task, lowest
-from simcore.strategies import keys
-from simcore.strategies.base import Ranked
+from simcore.execution.pools import Round
+
+if TYPE_CHECKING:
+    from simcore.execution.job import Job
+
+LONGEST_STREAMED_BLOCK = 200_000
+"""Keeps batches coming, so that a long job that is stopped has little to redo."""
 
 
-def neighbor_batches(job: Job, k: int, start: int) -> Iterator[Neighbors]:
-    schedule = _Schedule(job, k, start)
-    for block in schedule.finished_blocks():
-        yield schedule.answer(*schedule.take(block), block.rows.start)
+def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None) -> Finished:
+    """Blocks of queries in order, each finished once it has met every row.
 
+    In a self-join with room for every row's list, each pair is compared once and credited to both
+    rows. Otherwise each block meets the whole corpus.
+    """
+    start -= start % plan.grain
+    (count, corpus), self_join = job.shape, job.queries is job.corpus
+    longest = np.inf if job.answer_bytes else LONGEST_STREAMED_BLOCK
+    shared = None if known is None else known.select(slice(start, None))
+    if shared is None and self_join:
+        with suppress(MemoryError):
+            shared = Lists.ranked(count - start, k, job.allocate)
+    mutual = self_join and shared is not None
+    free = replace(job, budget=job.budget - job.answer_bytes * (shared is None))
+    cut = Cut.of(free, plan, _list_bytes(k, shared), longest)
+    blocks = cut.blocks(job.queries, start)
+    rights = cut.even(0, start, cut.held_rows) + blocks if self_join else cut.blocks(job.corpus)
+    # Cutoffs must rise before blocks meet, so those that have none meet themselves first.
+    own_first = mutual and known is None and len(blocks) > 1 and plan.streams
 
-def all_neighbors(job: Job, k: int) -> Neighbors:
-    shape = job.shape[0], k
-    schedule = _Schedule(job, k, 0, answer_bytes=12 * k * job.shape[0])
-    finished: Iterable[Piece] = schedule.finished_blocks()
-    if schedule.mutual:
+    def loan(span: slice) -> tuple[Lists, slice]:
+        if shared is None:
+            return Lists.ranked(span.stop - span.start, k), slice(None)
+        return shared, slice(span.start - start, span.stop - start)
+
+    def round_of(span: slice, itself: bool, others: bool) -> Round:
+        held, own = job.queries.select(span), loan(span)
+        tasks: list[tuple[Source, Reducer]] = [(held, TopK(True, [own]))] * (itself and self_join)
+        later = cut.partners(span.stop, corpus, rights) if self_join and others else []
+        earlier = (start if mutual else span.start) if self_join else corpus
+        for part in later + (cut.partners(0, earlier, rights) if others else []):
+            both = mutual and part.start > span.start
+            loans = [own, loan(part)] if both else [own]
+            tasks.append((job.corpus.select(part), TopK(job.self_join, loans)))
+        return Round(held, tasks, (span, own) if others else None)
+
+    def rounds() -> Iterator[Round]:
+        yield from (round_of(span, True, False) for span in blocks * own_first)
+        yield from (round_of(span, not own_first, True) for span in blocks)
+
+    total = (count - start) * (corpus - mutual * (count - start) / 2)
+    finished = (done.tag for done in job.pool.walk(job, plan, cut, rounds(), total) if done.tag)
+    if shared is not None and job.answer_bytes:
         # The lists are all kept, so the answer can wait for the memory that the blocks had.
-        finished = list(finished)
-    ids, scores = np.empty(shape, np.int64), np.empty(shape, np.float32)
-    for block in finished:
-        ids[block.span], scores[block.span] = schedule.take(block)
-    return schedule.answer(ids, scores, 0)
+        for _, (_, index) in finished:
+            release(shared.slots[index])
+        yield slice(start, count), shared
+        return
+    for span, (lists, index) in finished:
+        yield span, lists.select(index)
+        release(lists.slots[index])
 
 
-class _Schedule:
-    def __init__(self, job: Job, k: int, start: int, answer_bytes: int = 0) -> None:
-        self.job, self.k, self.pool = job, k, pool_for(job)
-        count, room = job.shape[0], job.budget - answer_bytes
-        shared = room_for_lists(max(0, count - start), k, room) if job.symmetric else None
-        self.mutual = shared is not None
-        self.copies = survey.find_copies(job, start) if self.mutual else None
-        queries, self.corpus = job.sides(self.copies.distinct if self.copies else None)
-        self.asked = queries.part(slice(start, count))
-        self.lists = {} if shared is None else {self.asked: shared[: len(self.asked)]}
+def by_label(job: "Job", plan: Plan, lists: Lists, labels: Ints) -> None:
+    """Blocks of the corpus that hold whole runs of labels, each met by the queries that probe it.
 
-        kept = survey.copies_bytes(self.copies) + nearest_bytes(job)
-        kept += answer_bytes if shared is None else shared.nbytes * (mapped_root(shared) is None)
-        self.cut = Cut.of(job, k, job.left_after(self.pool.budget, kept), self.pool.width)
-        self.lefts = self.cut.blocks(self.asked)
-        unasked = self.corpus.part(slice(0, start)) if job.symmetric else self.corpus
-        self.rights = self.cut.blocks(unasked) + self.lefts * job.symmetric
-        self.assigner = Assigner(job, self.pool, self.cut, self.lefts + self.rights)
-        self.recall = job.expected_recall
+    The first of each query's notes lists the labels that it probes. A query then meets a label's
+    rows at once, as it would in one piece.
+    """
+    cut = Cut.of(job, plan, _list_bytes(lists.k, None))
+    (count, corpus), size = job.shape, min(cut.streamed_rows, -(-len(job.corpus) // cut.width))
+    blocks = cut.even(0, corpus, size)
+    order = np.argsort(labels, kind="stable") if len(blocks) > 1 else None
 
-    def finished_blocks(self) -> Iterator[Piece]:
-        """Each left block, in order, as soon as it has met every row."""
-        asked = len(self.asked)
-        total = asked * (len(self.corpus) - self.mutual * asked / 2)
-        with progress_bar(self.job.label, int(total)) as advance:
-            if self.mutual:
-                # Blocks meet themselves first, so that every row has a floor before the rest.
-                own = (self._task(left, left) for left in self.lefts if left)
-                self._merge(self.pool.results(own), advance)
-            results = self.pool.results(
-                self._task(left, right) for left in self.lefts for right in self._partners(left)
-            )
-            for left in self.lefts:
-                self._merge(islice(results, sum(1 for _ in self._partners(left))), advance)
-                yield left
+    def round_of(span: slice) -> Round:
+        index: slice | Ints = span if order is None else np.sort(order[span])
+        held, own = job.corpus.select(index), [(lists, index)] * job.self_join
+        tasks: list[tuple[Source, Reducer]] = [(held, TopK(True, own))] * job.self_join
+        asks = np.full(count, not job.self_join)
+        if order is not None:
+            low, high = labels[order[[span.start, span.stop - 1]]]
+            for part in cut.even(0, count, 16 * job.corpus.chunk_rows):
+                probed = job.queries.notes[0][part]
+                asks[part] = ((probed >= low) & (probed <= high)).any(axis=1)
+            asks[index if job.self_join else []] = False
+        asking = np.flatnonzero(asks)
+        for part in cut.even(0, len(asking), cut.held_rows):
+            rows = part if len(asking) == count else asking[part]
+            tasks.append((job.queries.select(rows), TopK(job.self_join, [(lists, rows), *own])))
+        return Round(held, tasks, holds_corpus=True)
 
-    def take(self, block: Piece) -> Ranked:
-        """The neighbors of a finished block."""
-        self._release_lists()
-        if self.copies is None:
-            lists = self._known(block) if self.mutual else self.lists.pop(block)
-            return keys.unpack(lists, self.job.workers)
-        lists = self._known(self.asked)[:, : len(self.corpus) - 1]
-
-        def ranked_of(groups: Ints) -> Ranked:
-            best = lists[groups - self.asked.first_id]
-            return keys.ids_of(best), keys.scores_of(best)
-
-        return self.copies.expand_self(ranked_of, block.span, self.k, self.job.workers)
-
-    def answer(self, ids: Ints, scores: np.ndarray, start: int) -> Neighbors:
-        spec = self.job.block_strategy.spec
-        return Neighbors(ids, scores, self.job.shape, spec, self.recall, start)
-
-    def _merge(self, results: Iterable[tuple[Task, Any]], advance: Callable[[float], None]) -> None:
-        for task, (sides, recall) in results:
-            for piece in (task.left, task.right)[: len(sides)]:
-                _keep_best(self._known(piece), sides.pop(0))
-            self._release_lists()
-            self.recall = lowest([self.recall, recall])
-            halved = self.mutual and task.left == task.right
-            advance(len(task.left) * len(task.right) / (1 + halved))
-
-    def _release_lists(self) -> None:
-        if self.mutual:  # no others are ever on disk
-            release(self.lists[self.asked])
-
-    def _known(self, piece: Piece) -> keys.Keys:
-        owner = self.asked if self.mutual else piece
-        if owner not in self.lists:
-            self.lists[owner] = keys.empty(len(owner), self.k)
-        return self.lists[owner][piece.ids_in(owner)]
-
-    def _partners(self, left: Piece) -> Iterator[Piece]:
-        def among(start: int, stop: int, met: int | None) -> Iterator[Piece]:
-            return self.cut.partners(left, self.corpus, self.rights, slice(start, stop), met)
-
-        count = self.job.shape[1]
-        if not left:
-            return
-        if not self.job.symmetric:
-            yield from among(0, count, 0)
-        elif self.mutual:
-            yield from among(0, self.asked.rows.start, None)
-            yield from among(left.rows.stop, count, None)
-        else:
-            yield left
-            yield from among(left.rows.stop, count, len(left))
-            yield from among(0, left.rows.start, count - left.rows.start)
-
-    def _task(self, left: Piece, right: Piece) -> Task:
-        both = self.mutual and right.rows.start > left.rows.start
-        known = [self._known(piece) for piece in (left, right)[: 1 + both]]
-        return self.assigner.neighbors(left, right, known)
+    for _ in job.pool.walk(job, plan, cut, map(round_of, blocks), count * corpus):
+        release(lists.slots)
 
 
-def _keep_best(known: keys.Keys, new: keys.Keys) -> None:
-    for chunk in keys.chunks(known):
-        known[chunk] = keys.best(known.shape[1], known[chunk], new[chunk])
+def _list_bytes(k: int, shared: Lists | None) -> int:
+    """What a row's list adds to a block, with the room to gather and sort a long one."""
+    return 8 * slot_count(k) * (shared is None or not shared.in_memory) + 24 * k * (
+        k > LONGEST_RANKED_LIST
+    )

@@ -1,88 +1,106 @@
-"""Pairs, a strip of left rows at a time. A strip is as tall as the pairs that it yields allow."""
+"""Pairs, a strip of queries at a time. A strip is as tall as the pairs that it yields allow."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
 
-from simcore.core.answers import Pairs
-from simcore.core.threads import progress_bar
-from simcore.execution.assigning import Assigner, nearest_bytes
-from simcore.execution.cutting import Cut, even_spans, row_bytes
+import numpy as np
+
+from simcore.core import memory, work
+from simcore.core.threads import spans
+from simcore.engine import found
+from simcore.engine.plan import Plan
+from simcore.engine.pruning import PairSample
+from simcore.engine.reducers import Threshold
+from simcore.execution.cutting import Cut
 from simcore.execution.job import Job
-from simcore.execution.pools import pool_for
-from simcore.execution.tasks import Task, lowest
-from simcore.strategies import found
+from simcore.execution.neighbors import LONGEST_STREAMED_BLOCK
+from simcore.execution.pools import Round
 
-BATCH_PAIRS = 4_000_000
+_BATCH_PAIRS = 4_000_000
 _ANSWER_SHARE = 0.1
-# Joining the parts of a batch takes as much again.
-_PAIR_BYTES = 2 * found.BYTES_PER_PAIR
+# The caller still holds the last batch while the next is found and sorted.
+_STREAMED_PAIR_BYTES = 2 * found.BYTES_PER_PAIR
 _AIMED_FILL = 0.6
+# A job this small is stopped soon enough by the running count.
+_QUICK_PAIRS = 10_000_000
 
 
-def pair_batches(job: Job, threshold: float, start: int) -> Iterator[Pairs]:
-    strips = _Strips(job, threshold)
-    height = strips.tallest
-    with progress_bar(job.label, job.shape[0] - start) as advance:
-        while start < job.shape[0]:
-            try:
-                for batch in strips.batches(start, height):
-                    start = batch.rows.stop
-                    advance(len(batch.rows))
-                    suited = strips.height_for(len(batch) / len(batch.rows))
-                    yield batch
-                    del batch
-                    if suited > 1.5 * height or height < suited == strips.tallest:
-                        height = min(suited, 4 * height)
-                        break
-            except found.TooManyPairs:
-                if height == 1:
-                    raise
-                height = -(-min(height, job.shape[0] - start) // 4)
+def refuse_hopeless(job: Job) -> None:
+    """Raise before any work if a sample shows that the answer is far too large."""
+    limit = None if job.budget == np.inf else int(job.budget)
+    if job.pair_count >= _QUICK_PAIRS and not memory.fits(
+        job.pair_count * found.BYTES_PER_PAIR, limit
+    ):
+        scores = PairSample.of(job.queries, job.corpus, job.workers).scores()
+        share = float(np.mean(scores >= job.goal - 1e-6))
+        # A few sampled hits say little, and a near miss is left to the running count.
+        if share > 1e-3 and not memory.fits(
+            0.7 * share * job.pair_count * found.BYTES_PER_PAIR, limit
+        ):
+            found.require_room(share * job.pair_count, job.budget)
 
 
-class _Strips:
-    def __init__(self, job: Job, threshold: float) -> None:
-        self.job, self.threshold, self.pool = job, threshold, pool_for(job)
-        budget = job.left_after((1 - _ANSWER_SHARE) * self.pool.budget, nearest_bytes(job))
-        self.cut = Cut.of(job, 0, budget, self.pool.width)
-        queries, self.corpus = job.sides()
-        self.lefts, self.rights = self.cut.blocks(queries), self.cut.blocks(self.corpus)
-        self.assigner = Assigner(job, self.pool, self.cut, self.lefts + self.rights)
-        self.tallest = max(map(len, self.lefts))
+def pair_batches(
+    job: Job, plan: Plan, start: int, streaming: bool
+) -> Iterator[tuple[range, found.Found]]:
+    """Consecutive queries from `start`, with all their pairs in order."""
+    job = job.annotated(plan)
+    longest = LONGEST_STREAMED_BLOCK if streaming and plan.streams else np.inf
+    cut = Cut.of(replace(job, budget=(1 - _ANSWER_SHARE) * job.budget), plan, 8, longest)
+    blocks, rights = cut.blocks(job.queries), cut.blocks(job.corpus)
+    height = tallest = max(block.stop - block.start for block in blocks)
+    whole = tallest == job.shape[0] and cut.streamed_rows >= job.shape[1]
 
-    def most_pairs(self, height: int) -> int:
+    def most_pairs(height: int) -> float:
         """What a short strip leaves of a block's memory goes to its pairs."""
-        spare = (self.cut.block_rows - height) * row_bytes(self.job.queries, 0) * self.job.streams
-        count = int((_ANSWER_SHARE * self.pool.budget + spare) / _PAIR_BYTES)
-        return min(count, BATCH_PAIRS) if self.job.strategy.exact else count
+        if whole and not streaming:
+            return job.budget / found.BYTES_PER_PAIR
+        unused = (tallest - height) * plan.row_bytes(job.queries) * (plan.streams and not whole)
+        room = _ANSWER_SHARE * job.budget + unused + whole * cut.left_over / 2
+        return min(
+            room / _STREAMED_PAIR_BYTES,
+            _BATCH_PAIRS if plan.ascending or room == np.inf else np.inf,
+        )
 
-    def height_for(self, pairs_a_row: float) -> int:
-        def overfills(height: int) -> bool:
-            return height * pairs_a_row > _AIMED_FILL * self.most_pairs(height)
+    def round_of(strip: slice, limit: float) -> Round:
+        span = slice(
+            strip.start // plan.grain * plan.grain,
+            min(strip.stop + -strip.stop % plan.grain, job.shape[0]),
+        )
+        wanted = None if span == strip else range(strip.start - span.start, strip.stop - span.start)
+        held, counter = job.queries.select(span), found.PairCounter(limit)
+        later = cut.partners(span.stop * job.self_join, job.shape[1], rights)
+        partners = [held] * job.self_join + list(map(job.corpus.select, later))
+        reducers = [Threshold(job.self_join, job.goal, counter, wanted) for _ in partners]
+        return Round(held, list(zip(partners, reducers, strict=True)), (strip, span, reducers))
 
-        return bisect_left(range(1, self.tallest + 1), True, key=overfills)
-
-    def batches(self, first: int, height: int) -> Iterator[Pairs]:
-        job, limit = self.job, self.most_pairs(height) * found.BYTES_PER_PAIR
-        parts, recalls, counter = [], [], found.PairCounter(limit)
-        for task, (part, recall) in self.pool.results(self._tasks(first, height, limit)):
-            counter.add(len(part[0]))
-            parts.append(part)
-            recalls.append(recall)
-            if task.right.rows.stop == job.shape[1]:
-                columns = found.in_order(found.join(parts))
-                estimate = lowest([job.expected_recall, *recalls])
-                parts, recalls, counter = [], [], found.PairCounter(limit)
-                yield Pairs(*columns, job.shape, task.left.rows, task.strategy.spec, estimate)
-                del columns, part
-
-    def _tasks(self, first: int, height: int, limit: int) -> Iterator[Task]:
-        job = self.job
-        for block in self.lefts:
-            for rows in even_spans(block.rows.stop, height, max(first, block.rows.start)):
-                left = block.part(rows)
-                later = slice(rows.stop if job.symmetric else 0, job.shape[1])
-                partners = self.cut.partners(left, self.corpus, self.rights, later)
-                for right in chain([left] * job.symmetric, partners):
-                    yield self.assigner.pairs(left, right, self.threshold, limit)
+    while start < job.shape[0]:
+        limit = most_pairs(height) * found.BYTES_PER_PAIR
+        strips = (s for b in blocks for s in spans(b.stop, height, max(start, b.start)))
+        rounds = (round_of(strip, limit) for strip in strips)
+        total = (job.shape[0] - start) * (job.shape[1] - job.self_join * (job.shape[0] + start) / 2)
+        try:
+            for done in job.pool.walk(job, plan, cut, rounds, total):
+                strip, span, reducers = done.tag
+                parts = [part for reducer in reducers for part in reducer.parts]
+                fill = sum(len(left) for left, _, _ in parts) / (strip.stop - strip.start)
+                for reducer in reducers:
+                    reducer.parts = []
+                start, places = strip.stop, range(span.start, span.stop)
+                yield (
+                    range(strip.start, strip.stop),
+                    (
+                        found.merge_ascending(parts, places, job.workers)
+                        if plan.ascending
+                        else found.in_order(parts, span.start)
+                    ),
+                )
+                taller = min(2 * height, tallest)
+                if height < taller and taller * fill < _AIMED_FILL * most_pairs(taller):
+                    height = taller
+                    break
+        except found.TooManyPairs:
+            if height == 1 or (whole and not streaming):
+                raise
+            height = -(-min(height, job.shape[0] - start) // 4)
+            work.note("strips", "%d rows", height)

@@ -1,14 +1,16 @@
 """Letting a cluster's workers map rows from storage that they share, so that none are sent."""
 
+import math
 import os
 import weakref
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from simcore.core.mapping import mapped_root
+from simcore.core.source import row_chunks
 
 
 @dataclass(frozen=True)
@@ -18,42 +20,33 @@ class SharedRows:
     shape: tuple[int, ...]
     dtype: np.dtype
 
-    def part(self, rows: range) -> "SharedRows":
-        skipped = rows.start * self.shape[1] * self.dtype.itemsize
-        return replace(self, offset=self.offset + skipped, shape=(len(rows), self.shape[1]))
+    @classmethod
+    def of(cls, vectors: Any, client: Any, room: float) -> "SharedRows | None":
+        """The file that the rows are mapped from, or a copy of up to `room` bytes in memory.
+
+        None unless every worker can open it, which for a copy takes this Linux machine and user.
+        """
+        root, shape, dtype = mapped_root(vectors), tuple(vectors.shape), vectors.dtype
+        if isinstance(root, np.memmap) and root.filename and vectors.flags.c_contiguous:
+            offset = root.offset + vectors.ctypes.data - root.ctypes.data
+            if _workers_see(str(root.filename), client):
+                return cls(str(root.filename), offset, shape, dtype)
+        row_bytes = math.prod(shape[1:]) * dtype.itemsize
+        if not hasattr(os, "memfd_create") or shape[0] * row_bytes > room:
+            return None
+        descriptor = os.memfd_create("simcore")
+        copy = cls(f"/proc/{os.getpid()}/fd/{descriptor}", 0, shape, dtype)
+        weakref.finalize(copy, os.close, descriptor)
+        if not _workers_see(copy.path, client):
+            return None
+        for span in row_chunks(np.asarray(vectors[:1]), shape[0]):
+            os.pwrite(
+                descriptor, np.ascontiguousarray(vectors[span]).view("u1"), span.start * row_bytes
+            )
+        return copy
 
     def open(self) -> np.ndarray:
         return np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
-
-
-def shared_file(vectors: Any, client: Any) -> SharedRows | None:
-    """The file that these rows are mapped from, if every worker sees it."""
-    root = mapped_root(vectors)
-    if not isinstance(root, np.memmap) or not root.filename or not vectors.flags.c_contiguous:
-        return None
-    path, offset = str(root.filename), root.offset + vectors.ctypes.data - root.ctypes.data
-    seen = _workers_see(path, client)
-    return SharedRows(path, offset, vectors.shape, vectors.dtype) if seen else None
-
-
-class MemoryFiles:
-    """Files in this process's memory, which last as long as this object does."""
-
-    @classmethod
-    def seen_by(cls, client: Any) -> "MemoryFiles | None":
-        """None unless every worker can open them, which takes the same Linux machine and user."""
-        files = cls()
-        return files if hasattr(os, "memfd_create") and _workers_see(files._new(), client) else None
-
-    def copy(self, block: np.ndarray) -> SharedRows:
-        path = self._new()
-        Path(path).write_bytes(np.ascontiguousarray(block).view(np.uint8).data)
-        return SharedRows(path, 0, block.shape, block.dtype)
-
-    def _new(self) -> str:
-        descriptor = os.memfd_create("simcore")
-        weakref.finalize(self, os.close, descriptor)
-        return f"/proc/{os.getpid()}/fd/{descriptor}"
 
 
 def _workers_see(path: str, client: Any) -> bool:

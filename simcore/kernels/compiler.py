@@ -2,13 +2,16 @@
 
 import functools
 import hashlib
+import pickle
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from numba import njit, typeof
+from numba import config, njit, typeof
+from numba.core import caching, serialize
+from numba.core.compiler_lock import global_compiler_lock
 
 # Kernels allocate nothing, so they skip reference counting. They are serial and release the GIL:
 # numba's own thread pools do not survive a fork or a second calling thread.
@@ -17,8 +20,52 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 REORDER = {"reassoc", "nsz", "contract", "nnan", "arcp"}
 """Lets sums vectorize. Only for kernels whose input is known to be finite."""
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+_PACKAGE = Path(__file__).parents[1]
+SOURCES = [*sorted(_PACKAGE.glob("kernels/*.py")), _PACKAGE / "core" / "rows.py"]
+"""Every file that a kernel is built from."""
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()[:12]
+
+
+class _Checksummed(caching.CompileResultCacheImpl):
+    """Damaged machine code would crash the process that loads it."""
+
+    def reduce(self, result: Any) -> tuple[bytes, bytes]:
+        payload = serialize.dumps(super().reduce(result))
+        return hashlib.sha256(payload).digest(), payload
+
+    def rebuild(self, context: Any, stored: tuple[bytes, bytes]) -> Any:
+        if hashlib.sha256(stored[1]).digest() != stored[0]:
+            raise pickle.UnpicklingError("a cached kernel is damaged")
+        return super().rebuild(context, pickle.loads(stored[1]))
+
+
+class _Cache(caching.FunctionCache):
+    """What cannot be loaded is compiled afresh, and what cannot be saved still runs."""
+
+    _impl_class = _Checksummed
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, result)
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """Kernels are written in LLVM's terms and cannot run as Python, so NUMBA_DISABLE_JIT waits."""
+    with global_compiler_lock:
+        disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = disabled
 
 
 def kernel(fastmath: set[str] | bool = False) -> Callable[[Any], Any]:
@@ -28,14 +75,14 @@ def kernel(fastmath: set[str] | bool = False) -> Callable[[Any], Any]:
         # numba only notices changes to the function's own file. The cache file takes its name
         # from here, so a change to any kernel file starts a new one.
         function.__qualname__ += f"_{_DIGEST}"
-        try:
-            dispatcher = njit(function, cache=True, fastmath=fastmath, **_OPTIONS)
-        except RuntimeError:  # no folder is writable
+        with _compiling():
             dispatcher = njit(function, fastmath=fastmath, **_OPTIONS)
+        with suppress(RuntimeError):  # no folder is writable
+            dispatcher._cache = _Cache(function)
 
         @functools.wraps(dispatcher, updated=())
         def call(*arguments: Any) -> Any:
-            if not dispatcher.overloads:
+            if not dispatcher.overloads or config.DISABLE_JIT:
                 _compile_aside(dispatcher, tuple(map(typeof, arguments)))
             return dispatcher(*arguments)
 
@@ -49,7 +96,7 @@ def _compile_aside(dispatcher: Any, signature: tuple[Any, ...]) -> None:
 
     def attempt() -> None:
         # The call that follows meets any error again, on the caller's thread.
-        with suppress(Exception):
+        with suppress(Exception), _compiling():
             dispatcher.compile(signature)
 
     thread = threading.Thread(target=attempt, daemon=True)
@@ -60,4 +107,5 @@ def _compile_aside(dispatcher: Any, signature: tuple[Any, ...]) -> None:
 
 def helper(function: Any) -> Any:
     """Compile a function into the kernels that call it."""
-    return njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    with _compiling():
+        return njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from simcore.kernels.compiler import REORDER, kernel
-from simcore.kernels.primitives import address, prefetch
+from simcore.kernels.compiler import kernel
 
 
 @kernel()
@@ -29,31 +28,34 @@ def place_pairs(
     scores: np.ndarray,
     low: int,
     high: int,
+    first: int,
     cursors: np.ndarray,
     all_left: np.ndarray,
     all_right: np.ndarray,
     all_scores: np.ndarray,
 ) -> None:
-    """File the pairs with low ≤ left < high under their left rows, keeping their order."""
+    """File the pairs with low ≤ left < high under their left rows, keeping their order.
+
+    `first` is added to each left row.
+    """
     for pair in range(len(left)):
         row = np.uint32(left[pair])
         if low <= row < high:
             place = np.uint64(cursors[row])
             cursors[row] += 1
-            all_left[place], all_right[place], all_scores[place] = row, right[pair], scores[pair]
+            all_left[place], all_right[place], all_scores[place] = (
+                first + row,
+                right[pair],
+                scores[pair],
+            )
 
 
-@kernel(fastmath=REORDER)
+@kernel()
 def add_by_label(
-    source: np.ndarray,
-    positions: np.ndarray,
-    inverse_norms: np.ndarray,
-    labels: np.ndarray,
-    sums: np.ndarray,
+    codes: np.ndarray, scales: np.ndarray, labels: np.ndarray, sums: np.ndarray
 ) -> None:
+    """Add each row's scaled int8 codes to the sum for its label."""
     for row in range(len(labels)):
-        if row + 2 < len(labels):
-            prefetch(address(source, positions[row + 2]), source.strides[0])
-        values, total, weight = source[positions[row]], sums[labels[row]], inverse_norms[row]
+        values, total, scale = codes[row], sums[labels[row]], scales[row]
         for column in range(len(total)):
-            total[column] += values[column] * weight
+            total[column] += np.float32(values[column]) * scale

@@ -6,11 +6,12 @@ from functools import cache
 
 from numba import config
 from numba.core.codegen import get_host_cpu_features
+from numpy._core._multiarray_umath import __cpu_features__
 
 from simcore.kernels.ir import I8, I16, I32, Emitter, Value, suffix, vector
 
 DotStep = Callable[[Emitter, Value, Value, Value], Value]
-"""Adds the product of four member bytes and four visitor bytes to each int32 lane."""
+"""Adds the product of four corpus bytes and four query bytes to each int32 lane."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,8 @@ class InstructionSet:
     levels: int
     """Codes run from -levels to levels."""
     shift: int
-    """Added to the members' codes, where the instruction wants one side unsigned."""
+    """Added to the corpus's codes, where the instruction wants one side unsigned."""
     dot_step: DotStep
-    word_ns: float
-    """Rough time to multiply one word of a pair. It steers plans, and never changes an answer."""
 
     @property
     def columns(self) -> int:
@@ -39,25 +38,25 @@ def _as_bytes(emit: Emitter, *words: Value) -> list[Value]:
     return [emit.builder.bitcast(word, vector(I8, 4 * word.type.count)) for word in words]
 
 
-def _vnni(emit: Emitter, total: Value, members: Value, visitor: Value) -> Value:
+def _vnni(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
     name = f"llvm.x86.avx512.vpdpbusd.{32 * total.type.count}"
-    return emit.call(name, total.type, total, *_as_bytes(emit, members, visitor))
+    return emit.call(name, total.type, total, *_as_bytes(emit, corpus, query))
 
 
-def _avx2(emit: Emitter, total: Value, members: Value, visitor: Value) -> Value:
+def _avx2(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
     shorts = vector(I16, 16)
-    twos = emit.call("llvm.x86.avx2.pmadd.ub.sw", shorts, *_as_bytes(emit, members, visitor))
+    twos = emit.call("llvm.x86.avx2.pmadd.ub.sw", shorts, *_as_bytes(emit, corpus, query))
     fours = emit.call("llvm.x86.avx2.pmadd.wd", total.type, twos, shorts([1] * 16))
     return emit.builder.add(total, fours)
 
 
-def _arm_dot(emit: Emitter, total: Value, members: Value, visitor: Value) -> Value:
-    operands = _as_bytes(emit, members, visitor)
+def _arm_dot(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
+    operands = _as_bytes(emit, corpus, query)
     name = f"llvm.aarch64.neon.sdot.{suffix(total.type)}.{suffix(operands[0].type)}"
     return emit.call(name, total.type, total, *operands)
 
 
-def _portable(emit: Emitter, total: Value, members: Value, visitor: Value) -> Value:
+def _portable(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
     # Only shifts, multiplies and adds within lanes, which every vector unit has. The sum of two
     # products of codes fits in 16 bits.
     build, lanes = emit.builder, total.type.count
@@ -67,7 +66,7 @@ def _portable(emit: Emitter, total: Value, members: Value, visitor: Value) -> Va
         half = value.type([width] * value.type.count)
         return build.ashr(build.shl(value, half), half), build.ashr(value, half)
 
-    low, high = zip(*(halves(build.bitcast(w, shorts), 8) for w in (members, visitor)), strict=True)
+    low, high = zip(*(halves(build.bitcast(w, shorts), 8) for w in (corpus, query)), strict=True)
     twos = build.add(build.mul(*low), build.mul(*high))
     return build.add(total, build.add(*halves(build.bitcast(twos, vector(I32, lanes)), 16)))
 
@@ -77,12 +76,12 @@ def _needs(features: str) -> frozenset[str]:
 
 
 INSTRUCTION_SETS = (
-    InstructionSet("avx512-vnni", _needs("avx512bw avx512vnni"), 16, 8, 3, 127, 128, _vnni, 0.008),
-    InstructionSet("avx-vnni", _needs("avx2 avxvnni"), 8, 4, 3, 127, 128, _vnni, 0.016),
+    InstructionSet("avx512-vnni", _needs("avx512bw avx512vnni"), 16, 8, 3, 127, 128, _vnni),
+    InstructionSet("avx-vnni", _needs("avx2 avxvnni"), 8, 4, 3, 127, 128, _vnni),
     # vpmaddubsw saturates at 32,767, and 2 · 180 · 90 is just below that.
-    InstructionSet("avx2", _needs("avx2"), 8, 4, 2, 90, 90, _avx2, 0.033),
-    InstructionSet("arm-dot", _needs("dotprod"), 4, 6, 4, 127, 0, _arm_dot, 0.03),
-    InstructionSet("portable", _needs(""), 4, 4, 2, 127, 0, _portable, 0.13),
+    InstructionSet("avx2", _needs("avx2"), 8, 4, 2, 90, 90, _avx2),
+    InstructionSet("arm-dot", _needs("dotprod"), 4, 6, 4, 127, 0, _arm_dot),
+    InstructionSet("portable", _needs(""), 4, 4, 2, 127, 0, _portable),
 )
 
 
@@ -91,4 +90,6 @@ def chosen() -> InstructionSet:
     """The best set that numba may emit; NUMBA_CPU_NAME and NUMBA_CPU_FEATURES narrow it."""
     flags = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
     present = {flag[1:] for flag in flags.split(",") if flag.startswith("+")}
+    if config.CPU_FEATURES is None and __cpu_features__.get("ASIMDDP"):
+        present.add("dotprod")  # LLVM does not list it among an Arm host's features
     return next(candidate for candidate in INSTRUCTION_SETS if candidate.features <= present)

@@ -3,15 +3,14 @@
 import numpy as np
 
 from simcore.kernels.compiler import kernel
+from simcore.kernels.layout import FLOATS, Side
 from simcore.kernels.panels import (
     COLUMNS,
     ROWS,
-    Side,
     Stage,
-    close_panels,
     cosine_near_one,
+    pack_panels,
     source_row,
-    stage_member,
     stage_terms,
 )
 from simcore.kernels.primitives import (
@@ -22,29 +21,35 @@ from simcore.kernels.primitives import (
     store_tile,
     store_transposed,
 )
-from simcore.kernels.tile import FLOATS
 
 
 @kernel()
 def fill_matrix(
-    queries: Side, corpus: Side, group: np.ndarray, mirror: bool, stage: Stage, out: np.ndarray
+    queries: Side,
+    corpus: Side,
+    corpus_rows: np.ndarray,
+    group: np.ndarray,
+    mirror: bool,
+    stage: Stage,
+    out: np.ndarray,
 ) -> None:
-    """Fill out[start:stop, first:last]; with `mirror`, the upper triangle and its image."""
+    """Fill out[start:stop, first:last]; with `mirror`, the upper triangle and its image.
+
+    `corpus_rows` counts from 0 to the number of corpus rows.
+    """
     start, stop, first, last = group[0], group[1], group[2], group[3]
-    # A floor of 1 makes the tile point out the scores that need more care.
+    # A cutoff of 1 makes the tile point out the scores that need more care.
     one = np.float32(1)
-    for row in range(first, last):
-        stage_member(corpus, FLOATS, row, one, stage, row - first)
-    panels = close_panels(stage, last - first)
-    visitors, visitor_terms = address(stage.visitors, 0), address(stage.visitor_terms, 0)
+    panels = pack_panels(corpus, FLOATS, corpus_rows[first:last], one, stage)
+    staged, query_terms = address(stage.queries, 0), address(stage.query_terms, 0)
     values, masks, stride = stage.values[0], stage.masks, out.strides[0]
 
     for top in range(start, stop, ROWS):
         height = min(ROWS, stop - top)
         for slot in range(ROWS):
             row = top + min(slot, height - 1)
-            stage.visitors[slot] = source_row(queries, row)
-            stage_terms(queries, FLOATS, row, one, stage.visitor_terms, slot)
+            stage.queries[slot] = source_row(queries, row)
+            stage_terms(queries, FLOATS, row, one, stage.query_terms, slot)
         for panel in range(panels):
             left = first + panel * COLUMNS
             width = min(COLUMNS, last - left)
@@ -56,10 +61,10 @@ def fill_matrix(
                 prefetch(address(out, left + column) + 4 * (top + ROWS - 1), 1)
             for ahead in range(top + ROWS + panel, min(top + 2 * ROWS, stop), panels):
                 prefetch(source_row(queries, ahead), min(2048, queries.source.strides[0]))
-            packed, terms = address(stage.panels, panel), address(stage.member_terms, panel)
+            packed, terms = address(stage.panels, panel), address(stage.corpus_terms, panel)
             words = len(stage.order)
             busy = float_tile(
-                visitors, visitor_terms, packed, terms, words, address(values, 0), address(masks, 0)
+                staged, query_terms, packed, terms, words, address(values, 0), address(masks, 0)
             )
             for slot in range(height if busy else 0):
                 mask = masks[slot]

@@ -1,34 +1,27 @@
 """The rows that a kernel works on, and their staging for the tile."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from simcore.core.rows import NEAR_ONE
 from simcore.kernels.compiler import helper
-from simcore.kernels.primitives import ISA, address, float_dot, unit_distance_squared
-from simcore.kernels.tile import BYTES, FLOATS, FLOOR, SCALE, TERMS, float_order
+from simcore.kernels.layout import BYTES, CUTOFF, FLOATS, SCALE, TERMS, Side, aligned
+from simcore.kernels.primitives import (
+    ISA,
+    address,
+    float_dot,
+    pack_codes,
+    prefetch,
+    unit_distance_squared,
+)
+from simcore.kernels.tile import float_order
 
-ROWS, COLUMNS, SHIFT = ISA.rows, ISA.columns, ISA.shift
+ROWS, COLUMNS, LANES, SHIFT = ISA.rows, ISA.columns, ISA.lanes, ISA.shift
 
-# Half of a typical L2 cache, and a cap that keeps the members' own rows near at hand.
+# Half of a typical L2 cache, and a cap that keeps the packed rows' floats near at hand.
 _PANEL_BYTES = 400_000
-_MOST_MEMBERS = 960
-
-
-class Side(NamedTuple):
-    """Rows in each form that a kernel may need. Those it will not need can be empty."""
-
-    source: np.ndarray
-    positions: np.ndarray
-    inverse_norms: np.ndarray
-    words: np.ndarray
-    """What the tile reads: uint32 [row, word]. For floats this is `source`, read by position."""
-    terms: np.ndarray
-    full_words: np.ndarray
-    """int8 codes of every dimension, to sieve with where `words` holds only the first few."""
-    full_terms: np.ndarray
+_MOST_PACKED_ROWS = 960
 
 
 class Stage(NamedTuple):
@@ -36,34 +29,28 @@ class Stage(NamedTuple):
 
     order: np.ndarray
     panels: np.ndarray
-    member_terms: np.ndarray
-    visitors: np.ndarray
-    visitor_terms: np.ndarray
+    corpus_terms: np.ndarray
+    queries: np.ndarray
+    query_terms: np.ndarray
     values: np.ndarray
     masks: np.ndarray
 
 
-def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An uninitialized array that starts on a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.empty(size + 128, np.uint8)
-    start = -buffer.ctypes.data % 128
-    return buffer[start : start + size].view(dtype).reshape(shape)
+def panel_capacity(words: int) -> int:
+    """How many corpus rows to pack at a time."""
+    return max(1, min(_MOST_PACKED_ROWS, _PANEL_BYTES // (4 * words)) // COLUMNS) * COLUMNS
 
 
-def member_capacity(words: int) -> int:
-    """How many members to pack at a time."""
-    return max(1, min(_MOST_MEMBERS, _PANEL_BYTES // (4 * words)) // COLUMNS) * COLUMNS
-
-
-def new_stage(kind: int, words: int) -> Stage:
-    panels = member_capacity(words) // COLUMNS
+def new_stage(kind: int, words: int, rows: int = 0) -> Stage:
+    """Room to pack this many rows; by default, as many as stay in the cache."""
+    panels = -(-(rows or panel_capacity(words)) // COLUMNS)
+    padded = aligned((panels * words + LANES, COLUMNS), np.uint32)
     return Stage(
         order=float_order(words) if kind == FLOATS else np.arange(words, dtype=np.int32),
-        panels=aligned((panels, words, COLUMNS), np.uint32),
-        member_terms=aligned((panels, TERMS, COLUMNS), np.float32),
-        visitors=np.empty(ROWS, np.int64),
-        visitor_terms=np.empty((TERMS, ROWS), np.float32),
+        panels=padded[:-LANES].reshape(panels, words, COLUMNS),
+        corpus_terms=aligned((panels, TERMS, COLUMNS), np.float32),
+        queries=np.empty(max(ROWS, LANES), np.int64),
+        query_terms=np.empty((TERMS, ROWS), np.float32),
         values=aligned((panels, ROWS, COLUMNS), np.float32),
         masks=np.empty(ROWS, np.int64),
     )
@@ -76,38 +63,45 @@ def word_row(side: Side, kind: int, row: int) -> int:
 
 @helper
 def stage_terms(
-    side: Side, kind: int, row: int, floor: np.float32, terms: np.ndarray, slot: int
+    side: Side, kind: int, row: int, cutoff: np.float32, terms: np.ndarray, slot: int
 ) -> None:
-    terms[FLOOR, slot] = floor
+    terms[CUTOFF, slot] = cutoff
     if kind == FLOATS:
         terms[SCALE, slot] = side.inverse_norms[row]
     elif kind == BYTES:
-        for term in range(FLOOR):
+        for term in range(CUTOFF):
             terms[term, slot] = side.terms[row, term]
 
 
 @helper
-def stage_member(
-    side: Side, kind: int, row: int, floor: np.float32, stage: Stage, slot: int
-) -> None:
-    panel, column = np.uint64(slot) // np.uint64(COLUMNS), np.uint64(slot) % np.uint64(COLUMNS)
-    words = side.words[word_row(side, kind, row)]
-    # Adds SHIFT to each of four bytes at once: no byte is small enough to borrow.
-    shifts = kind == BYTES and SHIFT > 0
-    flip = np.uint32(0x80808080 if shifts else 0)
-    excess = np.uint32((128 - SHIFT) * 0x01010101 if shifts else 0)
-    for word in range(len(stage.order)):
-        stage.panels[panel, word, column] = (words[np.uint32(stage.order[word])] ^ flip) - excess
-    stage_terms(side, kind, row, floor, stage.member_terms[panel], column)
+def fetch_words(side: Side, kind: int, row: int) -> None:
+    prefetch(address(side.words, word_row(side, kind, row)), side.words.strides[0])
+    prefetch(address(side.terms, row), 1)
 
 
 @helper
-def close_panels(stage: Stage, members: int) -> int:
-    """Blank the columns past the last member, and return the number of panels in use."""
-    panels = (members + COLUMNS - 1) // COLUMNS
-    for column in range(members - (panels - 1) * COLUMNS, COLUMNS):
+def pack_panels(side: Side, kind: int, rows: np.ndarray, cutoff: np.float32, stage: Stage) -> int:
+    """Pack these rows, all with one cutoff, and return the number of panels in use."""
+    count, words = len(rows), len(stage.order)
+    for slot in range(count):
+        panel, column = np.uint64(slot) // np.uint64(COLUMNS), np.uint64(slot) % np.uint64(COLUMNS)
+        if slot + LANES < count and kind != FLOATS:
+            fetch_words(side, kind, rows[slot + LANES])
+        if kind != BYTES:
+            if slot + 4 < count and kind == FLOATS:
+                fetch_words(side, kind, rows[slot + 4])
+            values = side.words[word_row(side, kind, rows[slot])]
+            for word in range(words):
+                stage.panels[panel, word, column] = values[np.uint32(stage.order[word])]
+        elif slot % LANES == 0:
+            for lane in range(LANES):
+                stage.queries[lane] = address(side.words, rows[min(slot + lane, count - 1)])
+            pack_codes(address(stage.queries, 0), address(stage.panels[panel, 0], column), words)
+        stage_terms(side, kind, rows[slot], cutoff, stage.corpus_terms[panel], column)
+    panels = (count + COLUMNS - 1) // COLUMNS
+    for blank in range(count - (panels - 1) * COLUMNS, COLUMNS):
         for term in range(TERMS):
-            stage.member_terms[panels - 1, term, column] = np.nan
+            stage.corpus_terms[panels - 1, term, blank] = np.nan
     return panels
 
 
@@ -137,3 +131,10 @@ def tile_cosine(a: Side, i: int, b: Side, j: int) -> np.float32:
     if value > np.float32(NEAR_ONE):
         return np.float32(1)
     return value if value > np.float32(-1) else np.float32(-1)
+
+
+@helper
+def cosine(a: Side, i: int, b: Side, j: int) -> np.float32:
+    """The score that every route gives this pair."""
+    value = tile_cosine(a, i, b, j)
+    return cosine_near_one(a, i, b, j) if value == 1 else value

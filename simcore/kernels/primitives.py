@@ -11,11 +11,7 @@ from numba.extending import intrinsic
 from simcore.kernels import tile
 from simcore.kernels.ir import F32, I1, I8, I32, I64, Emitter, Value, suffix, vector
 from simcore.kernels.isa import chosen
-
-KEY_LANES = 8
-"""A ranked list is a whole number of vectors of this many keys."""
-UNLOCKED = -(2**63)
-"""Slot 0 of a ranked list is its lock. Both states sort before any key, so it stays put."""
+from simcore.kernels.layout import KEY_LANES, UNLOCKED
 
 ISA = chosen()
 
@@ -38,16 +34,16 @@ def _primitive(returns: Any) -> Callable[[Callable[..., Value]], Any]:
 def _tile_primitive(emit_tile: Callable[..., Value]) -> Any:
     def run(
         emit: Emitter,
-        visitors: Value,
-        visitor_terms: Value,
+        queries: Value,
+        query_terms: Value,
         panel: Value,
-        member_terms: Value,
+        corpus_terms: Value,
         words: Value,
         values: Value,
         masks: Value,
     ) -> Value:
         # A function of its own, so that the caller's variables do not crowd its registers.
-        arguments = [visitors, visitor_terms, panel, member_terms, words, values, masks]
+        arguments = [queries, query_terms, panel, corpus_terms, words, values, masks]
         module, name = emit.builder.module, f"simcore_{emit_tile.__name__}"
         if name not in module.globals:
             function = ir.Function(module, ir.FunctionType(I64, [I64] * len(arguments)), name)
@@ -118,14 +114,14 @@ def unit_distance_squared(
 
 
 @_primitive(types.int32)
-def shifted_byte_dot(emit: Emitter, visitor: Value, member: Value, size: Value) -> Value:
-    """The dot product of int8 rows, with `ISA.shift` added to the member's codes."""
+def shifted_byte_dot(emit: Emitter, query: Value, other: Value, size: Value) -> Value:
+    """The dot product of int8 rows, with `ISA.shift` added to the other's codes."""
     build, width = emit.builder, 4 * ISA.lanes
     ints, codes = vector(I32, ISA.lanes), vector(I8, width)
     total = emit.variable(ints(None))
     with emit.loop(0, size, width) as offset:
-        shifted = build.add(emit.load(codes, member, offset), codes([ISA.shift] * width))
-        own = emit.load(ints, visitor, offset)
+        shifted = build.add(emit.load(codes, other, offset), codes([ISA.shift] * width))
+        own = emit.load(ints, query, offset)
         build.store(ISA.dot_step(emit, build.load(total), build.bitcast(shifted, ints), own), total)
     return emit.call(f"llvm.vector.reduce.add.{suffix(ints)}", I32, build.load(total))
 
@@ -183,11 +179,11 @@ def prefetch(emit: Emitter, address: Value, size: Value) -> Value:
 
 
 @_primitive(types.int64)
-def at_least(emit: Emitter, values: Value, floor: Value) -> Value:
-    """A bit for each value, in a row of a tile, that reaches the float at `floor`."""
+def at_least(emit: Emitter, values: Value, cutoff: Value) -> Value:
+    """A bit for each value, in a row of a tile, that reaches the float at `cutoff`."""
     row = emit.load(vector(F32, ISA.columns), values)
     return emit.bits(
-        emit.builder.fcmp_ordered(">=", row, emit.splat(emit.load(F32, floor), ISA.columns))
+        emit.builder.fcmp_ordered(">=", row, emit.splat(emit.load(F32, cutoff), ISA.columns))
     )
 
 
@@ -198,6 +194,37 @@ def store_tile(emit: Emitter, values: Value, target: Value, stride: Value) -> Va
         emit.store(line, target, emit.builder.mul(stride, I64(row)))
 
 
+def _transposed(emit: Emitter, rows: list[Value]) -> list[Value]:
+    """The columns of a power of two of vectors, end to end in as many vectors."""
+    lanes, half = rows[0].type.count, len(rows) // 2
+    zipped = [lane // 2 + lane % 2 * lanes for lane in range(2 * lanes)]
+    # Interleaving the two halves of the list, log2(rows) times, transposes it.
+    for _ in range(half.bit_length()):
+        rows = [
+            emit.shuffle(rows[row], rows[row + half], picks)
+            for row in range(half)
+            for picks in (zipped[:lanes], zipped[lanes:])
+        ]
+    return rows
+
+
+@_primitive(types.void)
+def pack_codes(emit: Emitter, addresses: Value, target: Value, words: Value) -> Value:
+    """Write `ISA.lanes` rows of int8 codes, shifted, as columns of a panel.
+
+    It goes on to a whole number of vectors, so both the rows and the panel need padding.
+    """
+    build, lanes = emit.builder, ISA.lanes
+    ints, codes = vector(I32, lanes), vector(I8, 4 * lanes)
+    starts = [emit.load(I64, addresses, 8 * row) for row in range(lanes)]
+    with emit.loop(0, words, lanes) as word:
+        rows = [emit.load(codes, start, build.shl(word, I64(2))) for start in starts]
+        rows = [build.bitcast(build.add(row, codes([ISA.shift] * 4 * lanes)), ints) for row in rows]
+        first = build.add(target, build.mul(word, I64(4 * ISA.columns)))
+        for step, line in enumerate(_transposed(emit, rows)):
+            emit.store(line, first, 4 * ISA.columns * step)
+
+
 @_primitive(types.void)
 def store_transposed(emit: Emitter, values: Value, target: Value, stride: Value) -> Value:
     lanes = ISA.lanes
@@ -206,15 +233,7 @@ def store_transposed(emit: Emitter, values: Value, target: Value, stride: Value)
             emit.load(vector(F32, lanes), values, 4 * (row * ISA.columns + first))
             for row in range(ISA.rows)
         ]
-        # Interleaving the two halves of the list, log2(rows) times, transposes it.
-        rows += rows[-1:] * ((1 << (ISA.rows - 1).bit_length()) - ISA.rows)
-        half, zipped = len(rows) // 2, [lane // 2 + lane % 2 * lanes for lane in range(2 * lanes)]
-        for _ in range(half.bit_length()):
-            rows = [
-                emit.shuffle(rows[row], rows[row + half], picks)
-                for row in range(half)
-                for picks in (zipped[:lanes], zipped[lanes:])
-            ]
+        rows = _transposed(emit, rows + rows[-1:] * ((1 << (ISA.rows - 1).bit_length()) - ISA.rows))
         for column in range(lanes):
             part, start = divmod(column * len(rows), lanes)
             following = rows[min(part + 1, len(rows) - 1)]
@@ -239,7 +258,7 @@ def _swap_order(emit: Emitter, bits: Value) -> Value:
 
 @intrinsic
 def make_key(typing_context: Any, score: Any, row: Any) -> Any:
-    """See `simcore.strategies.keys` for the form."""
+    """See `simcore.core.keys` for the form."""
 
     def generate(context: Any, build: Any, signature: Any, values: Any) -> Value:
         bits = _swap_order(Emitter(build), build.bitcast(build.fsub(F32(0), values[0]), I32))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from simcore.kernels.compiler import REORDER, kernel
+from simcore.kernels.layout import CODE_SUM, OFFSET, SCALE, TAIL
 from simcore.kernels.primitives import ISA, address, prefetch
-from simcore.kernels.tile import CODE_SUM, OFFSET, SCALE, TAIL
 
 LEVELS = ISA.levels
 # The usual ratio of a row's rounding error to its length. Any value gives a true bound.

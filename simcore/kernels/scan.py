@@ -1,7 +1,7 @@
-"""The one scan behind every tuned strategy: groups of visitors meet groups of members.
+"""The one scan behind every tuned strategy: groups of queries meet groups of corpus rows.
 
-The tile picks out the pairs whose value reaches the floor of either row. They wait in a short
-queue while their rows are fetched, are sieved and rescored if the plan says so, and then go to
+The tile picks out the pairs whose value reaches the cutoff of either row. They wait in a short
+queue while their rows are fetched, are sieved and rescored if the settings say so, and then go to
 the rows' lists or to the output. A list keeps the best of all it is offered, whatever the order,
 so the answer does not depend on how threads share the work.
 """
@@ -12,18 +12,29 @@ import numpy as np
 
 from simcore.core.rows import NEAR_ONE
 from simcore.kernels.compiler import helper, kernel
+from simcore.kernels.layout import (
+    BITS,
+    BYTES,
+    CODE_SUM,
+    CUTOFF,
+    EMIT,
+    FLOATS,
+    OFFSET,
+    RANK,
+    SCALE,
+    Side,
+)
 from simcore.kernels.panels import (
     COLUMNS,
     ROWS,
     SHIFT,
-    Side,
     Stage,
-    close_panels,
+    cosine,
     cosine_near_one,
+    fetch_words,
+    pack_panels,
     source_row,
-    stage_member,
     stage_terms,
-    tile_cosine,
     word_row,
 )
 from simcore.kernels.primitives import (
@@ -42,45 +53,39 @@ from simcore.kernels.primitives import (
     shifted_byte_dot,
     take_ticket,
 )
-from simcore.kernels.tile import BITS, BYTES, CODE_SUM, FLOATS, FLOOR, OFFSET, SCALE
-
-RANK, BIN, EMIT = range(3)
-"""Where survivors go: in order into a ranked list, unordered into a bin, or to the output."""
 
 _QUEUE_DEPTH = 24
 QUEUE_SIZE = _QUEUE_DEPTH + ROWS * COLUMNS
 
 
-class Plan(NamedTuple):
+class Settings(NamedTuple):
     kind: int
     sink: int
-    floor_slot: int
-    """Which key of a row's list holds its floor."""
+    cutoff_slot: int
+    """Which key of a row's list holds its cutoff."""
     threshold: float
     """For EMIT, the lowest score that is kept."""
     sieve: bool
     rescore: bool
     mutual: bool
-    """Whether members are offered each score too."""
-    same_rows: bool
-    """Whether both sides count the same rows, so that a row must not meet itself."""
+    """Whether corpus rows are offered each score too."""
+    self_join: bool
+    """Whether an id means the same on both sides, so that a row must not meet its own."""
     ascending: bool
-    """Whether to compare only a visitor with members of higher id. Groups must be sorted."""
+    """Whether a row meets only the later rows of its own block. Groups must be sorted."""
 
 
-class Party(NamedTuple):
-    """One side of a scan: rows, their lists, and the ids that groups are ranges of."""
+class ScanSide(NamedTuple):
+    """One side of a scan: rows, their lists, and the row numbers that groups are ranges of."""
 
     rows: Side
     lists: np.ndarray
-    ids: np.ndarray
-    first_id: int
-    """Added to a row's id in the other side's lists."""
+    grouped: np.ndarray
 
 
 class Buffer(NamedTuple):
-    visitors: np.ndarray
-    members: np.ndarray
+    queries: np.ndarray
+    corpus: np.ndarray
     values: np.ndarray
 
 
@@ -89,29 +94,29 @@ def new_buffer(size: int) -> Buffer:
 
 
 @helper
-def _floor(party: Party, plan: Plan, row: int) -> np.float32:
-    return key_score(party.lists[np.uint32(row), np.uint32(plan.floor_slot)])
+def _cutoff(side: ScanSide, settings: Settings, row: int) -> np.float32:
+    return key_score(side.lists[np.uint32(row), np.uint32(settings.cutoff_slot)])
 
 
 @helper
-def _member_floor(members: Party, plan: Plan, row: int) -> np.float32:
-    return _floor(members, plan, row) if plan.mutual else np.float32(np.inf)
+def _corpus_cutoff(corpus: ScanSide, settings: Settings, row: int) -> np.float32:
+    return _cutoff(corpus, settings, row) if settings.mutual else np.float32(np.inf)
 
 
 @helper
-def _offer(party: Party, plan: Plan, row: int, key: int) -> None:
-    if key < party.lists[np.uint32(row), np.uint32(plan.floor_slot)]:
-        if plan.sink == RANK:
-            insert_key(address(party.lists, row), party.lists.strides[0], key)
+def _offer(side: ScanSide, settings: Settings, row: int, key: int) -> None:
+    if key < side.lists[np.uint32(row), np.uint32(settings.cutoff_slot)]:
+        if settings.sink == RANK:
+            insert_key(address(side.lists, row), side.lists.strides[0], key)
         else:
-            # A bin is its count, its floor, and then the keys.
-            slot = 2 + take_ticket(address(party.lists, row))
-            if slot < party.lists.shape[1]:
-                party.lists[np.uint32(row), np.uint64(slot)] = key
+            # A bin is its count, its cutoff, and then the keys.
+            slot = 2 + take_ticket(address(side.lists, row))
+            if slot < side.lists.shape[1]:
+                side.lists[np.uint32(row), np.uint64(slot)] = key
 
 
 @helper
-def _full_bound(a: Side, i: int, b: Side, j: int) -> np.float32:
+def full_bound(a: Side, i: int, b: Side, j: int) -> np.float32:
     size = a.full_words.strides[0]
     shifted = shifted_byte_dot(address(a.full_words, i), address(b.full_words, j), size)
     dot = np.float32(shifted - SHIFT * np.int64(a.full_terms[i, CODE_SUM]))
@@ -120,30 +125,41 @@ def _full_bound(a: Side, i: int, b: Side, j: int) -> np.float32:
 
 
 @helper
+def _may_enter(side: ScanSide, settings: Settings, row: int, bound: np.float32, other: int) -> bool:
+    """Whether a pair that scores at most `bound` could be new to this row's list."""
+    if bound < _cutoff(side, settings, row):
+        return False
+    return settings.sink != RANK or not holds(
+        address(side.lists, row), side.lists.strides[0], other
+    )
+
+
+@helper
 def _worth_rescoring(
-    visitors: Party, members: Party, plan: Plan, member_ids: np.ndarray, queue: Buffer, count: int
+    queries: ScanSide,
+    corpus: ScanSide,
+    settings: Settings,
+    packed_rows: np.ndarray,
+    queue: Buffer,
+    count: int,
 ) -> int:
     """Thin the queue out, and start fetching the floats of the pairs that stay."""
     kept, fetched = 0, np.uint32(0xFFFF_FFFF)
     for place in range(count):
-        i, j = np.uint32(queue.visitors[place]), np.uint32(member_ids[queue.members[place]])
+        i, j = np.uint32(queue.queries[place]), np.uint32(packed_rows[queue.corpus[place]])
         value = (
-            _full_bound(visitors.rows, i, members.rows, j) if plan.sieve else queue.values[place]
+            full_bound(queries.rows, i, corpus.rows, j) if settings.sieve else queue.values[place]
         )
-        if value < _floor(visitors, plan, i) and value < _member_floor(members, plan, j):
+        if not (
+            _may_enter(queries, settings, i, value, corpus.rows.ids[j])
+            or (settings.mutual and _may_enter(corpus, settings, j, value, queries.rows.ids[i]))
+        ):
             continue
-        if plan.sink == RANK:
-            # A pair that is in either list has been offered to both.
-            size = visitors.lists.strides[0]
-            if holds(address(visitors.lists, i), size, members.first_id + j):
-                continue
-            if plan.mutual and holds(address(members.lists, j), size, visitors.first_id + i):
-                continue
         if i != fetched:
             fetched = i
-            prefetch(source_row(visitors.rows, i), visitors.rows.source.strides[0])
-        prefetch(source_row(members.rows, j), 256)
-        queue.visitors[kept], queue.members[kept] = i, queue.members[place]
+            prefetch(source_row(queries.rows, i), queries.rows.source.strides[0])
+        prefetch(source_row(corpus.rows, j), 256)
+        queue.queries[kept], queue.corpus[kept] = i, queue.corpus[place]
         queue.values[kept] = value
         kept += 1
     return kept
@@ -151,182 +167,195 @@ def _worth_rescoring(
 
 @helper
 def _drain(
-    visitors: Party,
-    members: Party,
-    plan: Plan,
-    member_ids: np.ndarray,
+    queries: ScanSide,
+    corpus: ScanSide,
+    settings: Settings,
+    packed_rows: np.ndarray,
     stage: Stage,
     queue: Buffer,
     count: int,
     output: Buffer,
     emitted: int,
-) -> int:
-    if plan.rescore:
-        count = _worth_rescoring(visitors, members, plan, member_ids, queue, count)
+) -> tuple[int, int]:
+    """Empty the queue. Returns the pairs emitted so far, and those rescored now."""
+    rescored = 0
+    if settings.rescore:
+        count = _worth_rescoring(queries, corpus, settings, packed_rows, queue, count)
     for place in range(count):
-        slot = np.uint32(queue.members[place])
-        i, j = np.uint32(queue.visitors[place]), np.uint32(member_ids[slot])
+        slot = np.uint32(queue.corpus[place])
+        i, j = np.uint32(queue.queries[place]), np.uint32(packed_rows[slot])
         score = queue.values[place]
-        if plan.rescore:
-            if score < _floor(visitors, plan, i) and score < _member_floor(members, plan, j):
+        if settings.rescore:
+            if score < _cutoff(queries, settings, i) and score < _corpus_cutoff(
+                corpus, settings, j
+            ):
                 continue
-            score = tile_cosine(visitors.rows, i, members.rows, j)
-        if score == 1 and (plan.rescore or plan.kind == FLOATS):
-            score = cosine_near_one(visitors.rows, i, members.rows, j)
-        if plan.sink == EMIT:
-            swap = plan.same_rows and j < i
-            output.visitors[emitted], output.members[emitted] = (j, i) if swap else (i, j)
+            score, rescored = cosine(queries.rows, i, corpus.rows, j), rescored + 1
+        elif score == 1 and settings.kind == FLOATS:
+            score = cosine_near_one(queries.rows, i, corpus.rows, j)
+        if settings.sink == EMIT:
+            output.queries[emitted], output.corpus[emitted] = i, j
             output.values[emitted] = score
-            emitted += score >= plan.threshold
+            emitted += score >= settings.threshold
             continue
-        _offer(visitors, plan, i, make_key(score, members.first_id + j))
-        if plan.mutual:
-            _offer(members, plan, j, make_key(score, visitors.first_id + i))
+        _offer(queries, settings, i, make_key(score, corpus.rows.ids[j]))
+        if settings.mutual:
+            _offer(corpus, settings, j, make_key(score, queries.rows.ids[i]))
             panel, column = slot // np.uint32(COLUMNS), slot % np.uint32(COLUMNS)
-            stage.member_terms[panel, FLOOR, column] = _floor(members, plan, j)
-    return emitted
+            stage.corpus_terms[panel, CUTOFF, column] = _cutoff(corpus, settings, j)
+    return emitted, rescored
 
 
 @helper
-def _fetch(party: Party, plan: Plan, row: int) -> None:
-    words = party.rows.words
-    prefetch(address(words, word_row(party.rows, plan.kind, row)), words.strides[0])
-    prefetch(address(party.rows.terms, row), 1)
-    prefetch(address(party.lists, row), 8 * plan.floor_slot + 8)
+def _fetch(side: ScanSide, settings: Settings, row: int) -> None:
+    fetch_words(side.rows, settings.kind, row)
+    prefetch(address(side.lists, row), 8 * settings.cutoff_slot + 8)
 
 
 @helper
 def _tile(stage: Stage, kind: int, panel: int, into: int) -> int:
-    visitors, visitor_terms = address(stage.visitors, 0), address(stage.visitor_terms, 0)
-    packed, terms = address(stage.panels, panel), address(stage.member_terms, panel)
+    queries, query_terms = address(stage.queries, 0), address(stage.query_terms, 0)
+    packed, terms = address(stage.panels, panel), address(stage.corpus_terms, panel)
     words, values, masks = len(stage.order), address(stage.values, into), address(stage.masks, 0)
     if kind == BYTES:
-        return byte_tile(visitors, visitor_terms, packed, terms, words, values, masks)
+        return byte_tile(queries, query_terms, packed, terms, words, values, masks)
     if kind == BITS:
-        return bit_tile(visitors, visitor_terms, packed, terms, words, values, masks)
-    return float_tile(visitors, visitor_terms, packed, terms, words, values, masks)
+        return bit_tile(queries, query_terms, packed, terms, words, values, masks)
+    return float_tile(queries, query_terms, packed, terms, words, values, masks)
 
 
 @helper
-def _seed_floors(stage: Stage, plan: Plan, members: int, height: int) -> None:
-    """Work out a whole strip, and bisect for floors that let just enough through.
+def _seed_cutoffs(stage: Stage, settings: Settings, packed: int, height: int) -> None:
+    """Work out a whole strip, and bisect for cutoffs that let just enough through.
 
-    Filling an empty list from scratch would push about k·ln(members/k) rows in and out again.
+    Filling an empty list from scratch would push about k·ln(packed/k) rows in and out again.
     """
-    panels = (members + COLUMNS - 1) // COLUMNS
+    panels = (packed + COLUMNS - 1) // COLUMNS
     for panel in range(panels):
-        _tile(stage, plan.kind, panel, panel)
-    wanted = plan.floor_slot + plan.same_rows
+        _tile(stage, settings.kind, panel, panel)
+    wanted = settings.cutoff_slot + settings.self_join
     for slot in range(height):
-        for column in range(members - (panels - 1) * COLUMNS, COLUMNS):
+        for column in range(packed - (panels - 1) * COLUMNS, COLUMNS):
             stage.values[panels - 1, slot, column] = np.nan
-        floors, floor = stage.visitor_terms[FLOOR], stage.visitor_terms[FLOOR, slot]
-        low, high = (-32.0 * len(stage.order), 0.0) if plan.kind == BITS else (-1.0, NEAR_ONE)
+        cutoffs, cutoff = stage.query_terms[CUTOFF], stage.query_terms[CUTOFF, slot]
+        low, high = (-32.0 * len(stage.order), 0.0) if settings.kind == BITS else (-1.0, NEAR_ONE)
         for _ in range(12):
-            floors[slot] = middle = (low + high) / 2
+            cutoffs[slot] = middle = (low + high) / 2
             count = 0
             for panel in range(panels):
                 values = address(stage.values[panel], slot)
-                count += count_bits(at_least(values, address(floors, slot)))
+                count += count_bits(at_least(values, address(cutoffs, slot)))
             low, high = (middle, high) if count >= wanted else (low, middle)
-            floor = floors[slot] if count >= wanted else floor
+            cutoff = cutoffs[slot] if count >= wanted else cutoff
             if wanted <= count <= wanted + 1 + wanted // 8:
                 break
-        floors[slot] = floor
+        cutoffs[slot] = cutoff
 
 
 @helper
 def _seeded_masks(stage: Stage, panel: int) -> int:
     busy = 0
     for slot in range(ROWS):
-        floor = address(stage.visitor_terms[FLOOR], slot)
-        stage.masks[slot] = at_least(address(stage.values[panel], slot), floor)
+        cutoff = address(stage.query_terms[CUTOFF], slot)
+        stage.masks[slot] = at_least(address(stage.values[panel], slot), cutoff)
         busy |= (stage.masks[slot] != 0) << slot
     return busy
 
 
 @kernel()
 def scan(
-    visitors: Party,
-    members: Party,
-    plan: Plan,
+    queries: ScanSide,
+    corpus: ScanSide,
+    settings: Settings,
     groups: np.ndarray,
     stage: Stage,
     queue: Buffer,
     output: Buffer,
-) -> tuple[int, int]:
-    """Scan groups, each (visitor start, visitor stop, member start, member stop).
+) -> tuple[int, int, int]:
+    """Scan groups, each (query start, query stop, corpus start, corpus stop).
 
-    Returns the number of groups finished and of pairs emitted. If the output fills, the
-    unfinished group's start is moved on, so that another call can carry on from it.
+    Returns the numbers of groups finished, pairs emitted and pairs rescored. If the output fills,
+    the unfinished group's start is moved on, so that another call can carry on from it.
     """
-    emitted = 0
-    seeds = plan.sink == RANK and not (plan.rescore or plan.mutual or plan.ascending)
+    emitted = rescored = 0
+    seeds = settings.sink == RANK and not (
+        settings.rescore or settings.mutual or settings.ascending
+    )
     for group in range(len(groups)):
         start, stop = groups[group, 0], groups[group, 1]
-        member_ids = members.ids[groups[group, 2] : groups[group, 3]]
-        for slot in range(len(member_ids)):
-            if slot + 4 < len(member_ids):
-                _fetch(members, plan, member_ids[slot + 4])
-            row = member_ids[slot]
-            stage_member(
-                members.rows, plan.kind, row, _member_floor(members, plan, row), stage, slot
-            )
-        panels = close_panels(stage, len(member_ids))
+        packed_rows = corpus.grouped[groups[group, 2] : groups[group, 3]]
+        for slot in range(len(packed_rows) if settings.mutual else 0):
+            prefetch(address(corpus.lists, packed_rows[slot]), 8 * settings.cutoff_slot + 8)
+        for place in range(start, min(start + ROWS, stop)):
+            _fetch(queries, settings, queries.grouped[place])
+        panels = pack_panels(corpus.rows, settings.kind, packed_rows, np.float32(np.inf), stage)
+        for slot in range(len(packed_rows) if settings.mutual else 0):
+            cutoff = _cutoff(corpus, settings, packed_rows[slot])
+            stage.corpus_terms[slot // COLUMNS, CUTOFF, slot % COLUMNS] = cutoff
 
         queued = 0
         for strip in range(start, stop, ROWS):
             height = min(ROWS, stop - strip)
             for slot in range(ROWS):
-                row = visitors.ids[strip + min(slot, height - 1)]
-                words = address(visitors.rows.words, word_row(visitors.rows, plan.kind, row))
-                stage.visitors[slot] = words
-                floor = _floor(visitors, plan, row)
-                stage_terms(visitors.rows, plan.kind, row, floor, stage.visitor_terms, slot)
+                row = queries.grouped[strip + min(slot, height - 1)]
+                words = address(queries.rows.words, word_row(queries.rows, settings.kind, row))
+                stage.queries[slot] = words
+                cutoff = _cutoff(queries, settings, row)
+                stage_terms(queries.rows, settings.kind, row, cutoff, stage.query_terms, slot)
                 if strip + ROWS + slot < stop:
-                    _fetch(visitors, plan, visitors.ids[strip + ROWS + slot])
+                    _fetch(queries, settings, queries.grouped[strip + ROWS + slot])
             room = len(output.values) - emitted - QUEUE_SIZE
-            full = plan.sink == EMIT and room < 2 * ROWS * len(member_ids)
-            seeded = seeds and stage.visitor_terms[FLOOR, 0] == -np.inf
+            full = settings.sink == EMIT and room < 2 * ROWS * len(packed_rows)
+            seeded = seeds and stage.query_terms[CUTOFF, 0] == -np.inf
             if seeded:
-                _seed_floors(stage, plan, len(member_ids), height)
+                _seed_cutoffs(stage, settings, len(packed_rows), height)
 
             for panel in range(panels):
                 first = panel * COLUMNS
-                last = member_ids[min(first + COLUMNS, len(member_ids)) - 1]
+                last = packed_rows[min(first + COLUMNS, len(packed_rows)) - 1]
                 busy = 0
                 if seeded:
                     busy = _seeded_masks(stage, panel)
-                elif not (plan.ascending and last <= visitors.ids[strip]):
-                    busy = _tile(stage, plan.kind, panel, 0)
+                elif not (settings.ascending and last <= queries.grouped[strip]):
+                    busy = _tile(stage, settings.kind, panel, 0)
                 busy &= (1 << height) - 1
                 while busy:
                     slot = lowest_bit(busy)
                     busy &= busy - 1
-                    i, mask = visitors.ids[strip + slot], stage.masks[slot]
-                    if plan.sieve:
-                        full_words = visitors.rows.full_words
+                    i, mask = queries.grouped[strip + slot], stage.masks[slot]
+                    own_id = queries.rows.ids[i]
+                    if settings.sieve:
+                        full_words = queries.rows.full_words
                         prefetch(address(full_words, i), full_words.strides[0])
-                        prefetch(address(visitors.rows.full_terms, i), 1)
+                        prefetch(address(queries.rows.full_terms, i), 1)
                     while mask:
                         column = lowest_bit(mask)
                         mask &= mask - 1
-                        j = member_ids[first + column]
-                        queue.visitors[queued], queue.members[queued] = i, first + column
+                        j = packed_rows[first + column]
+                        queue.queries[queued], queue.corpus[queued] = i, first + column
                         queue.values[queued] = stage.values[panel * seeded, slot, column]
-                        queued += not ((plan.same_rows and i == j) or (plan.ascending and j < i))
+                        itself = settings.self_join and corpus.rows.ids[j] == own_id
+                        queued += not (itself or (settings.ascending and j < i))
                 leaving = panel == panels - 1 and (full or strip + ROWS >= stop)
                 if queued >= _QUEUE_DEPTH or leaving:
-                    emitted = _drain(
-                        visitors, members, plan, member_ids, stage, queue, queued, output, emitted
+                    emitted, count = _drain(
+                        queries,
+                        corpus,
+                        settings,
+                        packed_rows,
+                        stage,
+                        queue,
+                        queued,
+                        output,
+                        emitted,
                     )
-                    queued = 0
+                    queued, rescored = 0, rescored + count
                     for slot in range(height):
-                        floor = _floor(visitors, plan, visitors.ids[strip + slot])
-                        stage.visitor_terms[FLOOR, slot] = max(
-                            floor, stage.visitor_terms[FLOOR, slot]
+                        cutoff = _cutoff(queries, settings, queries.grouped[strip + slot])
+                        stage.query_terms[CUTOFF, slot] = max(
+                            cutoff, stage.query_terms[CUTOFF, slot]
                         )
             if full:
                 groups[group, 0] = strip + height
-                return group, emitted
-    return len(groups), emitted
+                return group, emitted, rescored
+    return len(groups), emitted, rescored

@@ -30,10 +30,10 @@ def select_best(scores: np.ndarray, k: int, columns: np.ndarray, best: np.ndarra
             else:
                 high = middle
         # If too many still reach `low`, they are tied there, and the lowest ids go in.
-        taken, floor = 0, low if reaching <= room else high
+        taken, cutoff = 0, low if reaching <= room else high
         for column in range(len(line)):
             columns[np.uint64(taken)] = column
-            taken += line[column] >= floor
+            taken += line[column] >= cutoff
         for column in range(len(line) if taken < k else 0):
             if taken < k and low <= line[column] < high:
                 columns[taken] = column

@@ -1,8 +1,8 @@
-"""The register tile: a few visitor rows against one packed panel of member rows.
+"""The register tile: a few query rows against one packed panel of corpus rows.
 
 Rows are lists of 32-bit words, each holding four int8 codes, 32 sign bits or one float. A panel
-holds word 0 of every member, then word 1, and so on, so one step of the loop loads a few
-registers of members and broadcasts one word of each visitor.
+holds word 0 of every corpus row, then word 1, and so on, so one step of the loop loads a few
+registers of corpus rows and broadcasts one word of each query.
 """
 
 from collections.abc import Callable
@@ -13,13 +13,7 @@ import numpy as np
 from simcore.core.rows import NEAR_ONE
 from simcore.kernels.ir import F32, I32, I64, Emitter, Value, suffix, vector
 from simcore.kernels.isa import InstructionSet
-
-BYTES, BITS, FLOATS = range(3)
-"""What a word holds."""
-
-SCALE, TAIL, OFFSET, CODE_SUM, FLOOR = range(5)
-"""A row's terms. The first four are kept with its codes; the floor is the value it needs."""
-TERMS = 5
+from simcore.kernels.layout import CODE_SUM, CUTOFF, OFFSET, SCALE, TAIL
 
 FLOAT_LANES = 16
 
@@ -27,13 +21,13 @@ FLOAT_LANES = 16
 class Operands(NamedTuple):
     """Addresses, but for the count of words."""
 
-    visitors: Value  # an address a row
-    visitor_terms: Value  # [term, row]
+    queries: Value  # an address a row
+    query_terms: Value  # [term, row]
     panel: Value  # [word, column]
-    member_terms: Value  # [term, column]
+    corpus_terms: Value  # [term, column]
     words: Value
     values: Value  # out: [row, column]
-    masks: Value  # out: for each row, a bit for each column that reaches either floor
+    masks: Value  # out: for each row, a bit for each column that reaches either cutoff
 
 
 def float_segment(dim: int) -> int:
@@ -61,7 +55,7 @@ class _Tile:
         self.emit, self.build, self.isa, self.operands = emit, emit.builder, isa, operands
         self.ints, self.floats = vector(I32, isa.lanes), vector(F32, isa.lanes)
         self.places = [(row, part) for row in range(isa.rows) for part in range(isa.registers)]
-        self.visitors = [emit.load(I64, operands.visitors, 8 * row) for row in range(isa.rows)]
+        self.queries = [emit.load(I64, operands.queries, 8 * row) for row in range(isa.rows)]
         self.panel = emit.variable(operands.panel)
 
     def accumulate(
@@ -74,23 +68,23 @@ class _Tile:
         totals = {(row, part): emit.variable(starts[row]) for row, part in self.places}
         with emit.loop(*words) as word:
             panel = build.load(self.panel)
-            members = [emit.load(kind, panel, 4 * isa.lanes * p) for p in range(isa.registers)]
-            for row, address in enumerate(self.visitors):
+            corpus = [emit.load(kind, panel, 4 * isa.lanes * p) for p in range(isa.registers)]
+            for row, address in enumerate(self.queries):
                 own = emit.splat(
                     emit.load(kind.element, address, build.shl(word, I64(2))), isa.lanes
                 )
-                for part, member in enumerate(members):
+                for part, packed in enumerate(corpus):
                     total = totals[row, part]
-                    build.store(step(emit, build.load(total), member, own), total)
+                    build.store(step(emit, build.load(total), packed, own), total)
             build.store(build.add(panel, I64(4 * isa.columns)), self.panel)
         return {place: build.load(total) for place, total in totals.items()}
 
-    def visitor_term(self, term: int, row: int) -> Value:
-        value = self.emit.load(F32, self.operands.visitor_terms, 4 * (term * self.isa.rows + row))
+    def query_term(self, term: int, row: int) -> Value:
+        value = self.emit.load(F32, self.operands.query_terms, 4 * (term * self.isa.rows + row))
         return self.emit.splat(value, self.isa.lanes)
 
-    def member_term(self, term: int, part: int) -> Value:
-        return self.emit.load(self.floats, self.operands.member_terms, self.offset(term, part))
+    def corpus_term(self, term: int, part: int) -> Value:
+        return self.emit.load(self.floats, self.operands.corpus_terms, self.offset(term, part))
 
     def offset(self, row: int, part: int) -> int:
         return 4 * (row * self.isa.columns + part * self.isa.lanes)
@@ -106,11 +100,11 @@ class _Tile:
             mask = I64(0)
             for part in range(isa.registers):
                 value = value_at(row, part)
-                own, other = self.visitor_term(FLOOR, row), self.member_term(FLOOR, part)
-                # A column past the last member has a NaN floor, which nothing reaches.
-                floor = build.select(build.fcmp_ordered("<", own, other), own, other)
+                own, other = self.query_term(CUTOFF, row), self.corpus_term(CUTOFF, part)
+                # A column past the last corpus row has a NaN cutoff, which nothing reaches.
+                cutoff = build.select(build.fcmp_ordered("<", own, other), own, other)
                 emit.store(value, self.operands.values, self.offset(row, part))
-                reached = emit.bits(build.fcmp_ordered(">=", value, floor))
+                reached = emit.bits(build.fcmp_ordered(">=", value, cutoff))
                 mask = build.or_(mask, build.shl(reached, I64(part * isa.lanes)))
             emit.store(mask, self.operands.masks, 8 * row)
             busy = build.zext(build.icmp_unsigned("!=", mask, I64(0)), I64)
@@ -123,22 +117,19 @@ def emit_byte_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Va
     tile, build = _Tile(emit, isa, operands), emit.builder
 
     def undo_shift(row: int) -> Value:
-        code_sum = build.fptosi(tile.visitor_term(CODE_SUM, row), tile.ints)
+        code_sum = build.fptosi(tile.query_term(CODE_SUM, row), tile.ints)
         return build.mul(code_sum, tile.ints([-isa.shift] * isa.lanes))
 
     dots = tile.accumulate(undo_shift, isa.dot_step, 0, operands.words, 1)
 
     def bound(row: int, part: int) -> Value:
-        scaled = build.fmul(
-            build.sitofp(dots[row, part], tile.floats), tile.member_term(SCALE, part)
-        )
-        tails = emit.multiply_add(
-            tile.visitor_term(TAIL, row),
-            tile.member_term(TAIL, part),
-            tile.member_term(OFFSET, part),
-        )
-        value = emit.multiply_add(scaled, tile.visitor_term(SCALE, row), tails)
-        return build.fadd(value, tile.visitor_term(OFFSET, row))
+        def both(term: int) -> tuple[Value, Value]:
+            return tile.query_term(term, row), tile.corpus_term(term, part)
+
+        # The same to the last bit whichever row is the query.
+        rest = emit.multiply_add(*both(TAIL), build.fadd(*both(OFFSET)))
+        dot = build.sitofp(dots[row, part], tile.floats)
+        return emit.multiply_add(dot, build.fmul(*both(SCALE)), rest)
 
     return tile.finish(bound)
 
@@ -147,8 +138,8 @@ def emit_bit_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Val
     """Values are Hamming distances, negated so that higher is nearer."""
     tile, build = _Tile(emit, isa, operands), emit.builder
 
-    def step(emit: Emitter, total: Value, members: Value, visitor: Value) -> Value:
-        differing = build.xor(members, visitor)
+    def step(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
+        differing = build.xor(corpus, query)
         return build.sub(total, emit.call(f"llvm.ctpop.{suffix(tile.ints)}", tile.ints, differing))
 
     totals = tile.accumulate(lambda row: tile.ints(None), step, 0, operands.words, 1)
@@ -159,8 +150,8 @@ def emit_float_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> V
     """Values are cosines. Those near 1 become 1, for the caller to work out with more care."""
     tile, build = _Tile(emit, isa, operands), emit.builder
 
-    def step(emit: Emitter, total: Value, members: Value, visitor: Value) -> Value:
-        return emit.multiply_add(members, visitor, total)
+    def step(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
+        return emit.multiply_add(corpus, query, total)
 
     def total_at(row: int, part: int) -> Value:
         return emit.load(tile.floats, operands.values, tile.offset(row, part))
@@ -177,7 +168,7 @@ def emit_float_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> V
                 emit.store(total, operands.values, tile.offset(*place))
 
     def cosine(row: int, part: int) -> Value:
-        scale = build.fmul(tile.visitor_term(SCALE, row), tile.member_term(SCALE, part))
+        scale = build.fmul(tile.query_term(SCALE, row), tile.corpus_term(SCALE, part))
         value = build.fmul(total_at(row, part), scale)
         lowest, near_one = tile.constant(-1), tile.constant(NEAR_ONE)
         value = build.select(build.fcmp_ordered(">", value, lowest), value, lowest)

@@ -1,13 +1,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from simcore.strategies.base import Choice, Search, Strategy
+from simcore.engine import costs
+from simcore.engine.plan import Plan
+from simcore.execution.job import Job
+from simcore.strategies.base import METHODS, Strategy
 from simcore.strategies.chunked import Chunked
 from simcore.strategies.simd import Simd
-
-# Smaller jobs take BLAS a few milliseconds, far less than loading the kernels would.
-_KERNEL_FROM_PAIRS = 2048**2
-_KERNEL_FROM_ROWS = 16
+from simcore.strategies.tuning import cheapest_plan
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Auto(Strategy):
     name: ClassVar[str] = "auto"
     collapses: ClassVar[bool] = True
     own_threads: ClassVar[bool] = True
-    jobs: ClassVar[tuple[str, ...]] = ("matrix", "top-k", "pairs")
+    jobs: ClassVar[tuple[str, ...]] = tuple(METHODS)
     warm_up_rows: ClassVar[int] = 4096
 
     recall: float | None = None
@@ -30,26 +30,19 @@ class Auto(Strategy):
     def exact(self) -> bool:  # type: ignore[override]
         return self.recall in (None, 1)
 
-    def choose(self, search: Search, job: str, goal: float) -> Choice:
-        # By the size before collapsing, as a job in blocks would choose.
-        rows = search.shape[1] if search.copies is None else int(search.copies.sum())
-        exact = fastest_exact((rows if search.symmetric else search.shape[0], rows))
-        if self.exact or job == "matrix" or isinstance(exact, Chunked):
-            return Choice(exact, 1.0)
-        from simcore.strategies.engine import tuning
+    def for_shape(self, shape: tuple[int, int]) -> Strategy:
+        if not costs.kernels_pay(shape):
+            return _CHUNKED
+        return Simd() if self.exact else self
 
-        assert self.recall is not None
-        return tuning.choose(search, job, goal, self.recall)
-
-    def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
-        return not self.exact or fastest_exact(search.shape).prefers_collapsed(search, k, distinct)
+    def fit(self, job: Job) -> Plan:
+        if self.recall is None or self.exact or job.kind == "matrix":
+            return Simd().fit(job)
+        return cheapest_plan(job, self.recall)
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
         return ["auto:recall=0.9/0.95/0.99"] if job != "matrix" and n >= 20_000 else []
 
 
-def fastest_exact(shape: tuple[int, int]) -> Strategy:
-    """Decided by size alone, so that an answer never depends on what the process ran before."""
-    large = shape[0] * shape[1] >= _KERNEL_FROM_PAIRS and min(shape) >= _KERNEL_FROM_ROWS
-    return Simd() if large else Chunked()
+_CHUNKED = Chunked()

@@ -1,81 +1,26 @@
 """What a strategy is given, and what it must provide."""
 
 import dataclasses
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-from simcore.core.rows import Floats, Ints, Rows
-from simcore.core.threads import Workers
-from simcore.strategies.moments import Frame, mean_of
+from simcore.core.keys import Ranked
+from simcore.core.rows import Floats
+from simcore.engine.found import Found
+from simcore.engine.plan import Plan
+from simcore.execution.job import Job
+from simcore.strategies.default_plan import DefaultPlan, Search
 
-Ranked = tuple[Ints, Floats]
-"""Ids and scores, of shape (queries, k), best first."""
-Found = tuple[Ints, Ints, Floats]
-"""Left ids, right ids and scores."""
-
-_METHODS = {"matrix": "matrix", "top-k": "top_k", "pairs": "pairs"}
-
-
-@dataclass(frozen=True)
-class Search:
-    """Checked input with at least one row on each side, and the means to work on it."""
-
-    corpus_rows: Rows
-    query_rows: Rows
-    workers: Workers = field(default_factory=Workers)
-    memory: int | None = None
-    copies: Ints | None = None
-    """How many identical rows each corpus row stands for, where they were collapsed."""
-    job_frame: Frame | None = None
-    """The frame of the whole corpus, where this search is of a block of it."""
-
-    @property
-    def symmetric(self) -> bool:
-        """Whether the corpus is compared with itself, so that a row is not its own neighbor."""
-        return self.query_rows is self.corpus_rows
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.query_rows), len(self.corpus_rows)
-
-    @property
-    def dim(self) -> int:
-        return self.corpus_rows.dim
-
-    @property
-    def pair_count(self) -> int:
-        queries, corpus = self.shape
-        return corpus * (corpus - 1) // 2 if self.symmetric else queries * corpus
-
-    @cached_property
-    def frame(self) -> Frame:
-        return self.job_frame or Frame(mean_of(self.corpus_rows))
-
-    @cached_property
-    def corpus(self) -> Floats:
-        """A copy of the corpus as unit rows."""
-        return self.corpus_rows.unit()
-
-    @cached_property
-    def queries(self) -> Floats:
-        """A copy of the queries as unit rows; the corpus, in a symmetric search."""
-        return self.corpus if self.symmetric else self.query_rows.unit()
-
-
-class Choice(NamedTuple):
-    """The strategy that runs for a spec, and the recall expected of it, if known."""
-
-    strategy: "Strategy"
-    estimated_recall: float | None
-    runner: Any = None
-    """Does the job in the strategy's place, reusing what was built while choosing."""
+METHODS = {"matrix": "matrix", "top-k": "top_k", "pairs": "pairs"}
 
 
 @dataclass(frozen=True)
 class Strategy:
-    """Subclass as a frozen dataclass whose fields are the parameters, and define its jobs."""
+    """Subclass as a frozen dataclass whose fields are the parameters, and define its jobs.
+
+    Or list them in `jobs`, and define `fit` to return a plan of your own.
+    """
 
     name: ClassVar[str]
     exact: ClassVar[bool] = False
@@ -91,11 +36,11 @@ class Strategy:
     jobs: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
-        defined = {job for job, method in _METHODS.items() if method in vars(cls)}
-        cls.jobs = tuple(job for job in _METHODS if job in defined or job in cls.jobs)
+        defined = {job for job, method in METHODS.items() if method in vars(cls)}
+        cls.jobs = tuple(job for job in METHODS if job in defined or job in cls.jobs)
 
-    def matrix(self, search: Search, out: Floats) -> Floats:
-        """Every score: in `out`, or in a new array if that saves a copy."""
+    def matrix(self, search: Search, out: Floats) -> Floats | None:
+        """Fill `out` with every score; or return a new array, if that saves a copy."""
         raise NotImplementedError
 
     def top_k(self, search: Search, k: int) -> Ranked:
@@ -106,13 +51,22 @@ class Strategy:
         """Each pair that reaches the threshold, in any order."""
         raise NotImplementedError
 
-    def choose(self, search: Search, job: str, goal: float) -> Choice:
-        """What to run on this input, where `goal` is k or the threshold."""
-        return Choice(self, 1.0 if self.exact else None)
+    def for_shape(self, shape: tuple[int, int]) -> "Strategy":
+        """The strategy that runs for this many queries and corpus rows."""
+        return self
 
-    def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
-        """Whether, given that it `collapses`, it wants to when this many rows are distinct."""
-        return True
+    def fit(self, job: Job) -> Plan:
+        """Learn from the whole corpus all that comparing its blocks will need."""
+        return DefaultPlan(strategy=self, spare=job.spare, **self.labels)
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """What a plan tells the answer."""
+        return {"spec": self.spec, "estimated_recall": 1.0 if self.exact else None}
+
+    def duplicates_to_leave_in(self, k: int) -> float:
+        """The share of duplicates that is not worth collapsing, if that changes no answer."""
+        return 0
 
     def index_facts(self, vectors: Any) -> dict[str, float]:
         """Sizes of what it builds for these vectors, for charts."""

@@ -5,9 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from simcore.core import memory
 from simcore.core.rows import Floats
-from simcore.strategies.base import Search
+from simcore.strategies.default_plan import Search
 from simcore.strategies.tiled import TiledStrategy
 
 
@@ -61,15 +60,17 @@ class Matmul(TiledStrategy):
     name: ClassVar[str] = "matmul"
 
     def tile_shape(self, search: Search) -> tuple[int, int]:
-        return search.shape
+        """All the rows, if that fits."""
+        side = int(
+            min((search.memory / 32) ** 0.5, search.memory / 32 / search.dim, max(search.shape))
+        )
+        return max(1, side), max(1, side)
 
     def tile(self, search: Search, rows: slice, columns: slice) -> Floats:
         queries, corpus = search.query_rows, search.corpus_rows
-        what = f"matmul on {len(queries):,} by {len(corpus):,} rows"
-        memory.require(17 * len(queries) * len(corpus), search.memory, what, "use strategy='auto'")
-        a = queries.values().astype(np.float64)
+        a = queries.values(rows).astype(np.float64)
         # A separate copy: OpenBLAS's routine for `a @ a.T` crashes on large float64 inputs.
-        b = corpus.values().astype(np.float64)
+        b = corpus.values(columns).astype(np.float64)
         a_norms, b_norms = (np.linalg.norm(side, axis=1).clip(min=1e-100) for side in (a, b))
         scores = a @ b.T
         scores /= np.outer(a_norms, b_norms)

@@ -1,20 +1,29 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from simcore.core.rows import as_rows
-from simcore.strategies import keys
-from simcore.strategies.base import Found, Ranked, Search
-from simcore.strategies.hashing import Hashing
-
-if TYPE_CHECKING:
-    from simcore.strategies.engine.hamming import Hashed
-    from simcore.strategies.engine.meetings import Meetings
+from simcore.core import ragged
+from simcore.core.rows import Floats, Ints, as_rows
+from simcore.core.source import Source
+from simcore.core.threads import Workers
+from simcore.engine import found
+from simcore.engine.encoding import Block, as_bytes, code_bytes
+from simcore.engine.exact import complete
+from simcore.engine.groups import Candidates, Grouping, group_by
+from simcore.engine.pca import mean_of
+from simcore.engine.plan import Finished, Plan
+from simcore.engine.planes import Codes, Signs
+from simcore.engine.reducers import Reducer, Threshold
+from simcore.engine.scan import Scan
+from simcore.execution.job import Job
+from simcore.kernels.layout import BITS
+from simcore.strategies.hashing import HammingPlan, Hashing, distinct_codes
 
 _BUCKET_ROWS = 128
+_MOST_PROBES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class Buckets(Hashing):
     """
 
     name: ClassVar[str] = "buckets"
+    jobs: ClassVar[tuple[str, ...]] = ("top-k", "pairs")
 
     tables: int = 16
     radius: int = 1
@@ -36,36 +46,19 @@ class Buckets(Hashing):
         self.check_at_least(1, "tables", "probes")
         self.check_at_least(0, "radius")
 
-    def top_k(self, search: Search, k: int) -> Ranked:
-        from simcore.strategies.engine import ranking, visiting
-        from simcore.strategies.engine.scanning import Scan
-
-        count = self.candidate_count(search, k)
-        hashed, visits = self._visits(search)
-        if self.rerank is None:
-            lists = visiting.best_met(Scan.of_bytes(search), visits, k)
-        else:
-            lists = visiting.best_met(hashed.scan(), visits, count)
-        short = np.flatnonzero(lists.keys[:, k - 1] == keys.EMPTY)
-        if len(short):
-            nearest = ranking.nearest_of(hashed.scan(), count, short)
-            if self.rerank is None:
-                hashed.rescore_into(lists, short, nearest)
-            else:
-                lists.keys[short] = nearest
-        if self.rerank is None:
-            return keys.unpack(lists.keys, search.workers)
-        return hashed.top_k(lists.keys, k, rescored=self.rerank > 0)
-
-    def pairs(self, search: Search, threshold: float) -> Found:
-        from simcore.strategies.engine import visiting
-        from simcore.strategies.engine.scanning import Scan
-
-        hashed, visits = self._visits(search)
-        if self.rerank is not None:
-            return hashed.pairs(visits, threshold, rescored=self.rerank > 0)
-        scan = Scan.of_bytes(search)
-        return visiting.pairs(scan, visits, threshold, search.memory)
+    def fit(self, job: Job) -> Plan:
+        nbits = self._bits(job.shape[1])
+        return BucketsPlan(
+            planes=self.draw(job.corpus, nbits * self.tables, job.workers, job.budget),
+            rerank=self.rerank,
+            floats=job.kind == "pairs" and self.rerank != 0,
+            tables=self.tables,
+            radius=self.radius,
+            unsure=self.probes if self.probes and self.probes < nbits else 0,
+            mean=mean_of(job.corpus, job.workers) if self.rerank is None else None,
+            spare=job.spare,
+            **self.labels,
+        )
 
     def index_facts(self, vectors: Any) -> dict[str, float]:
         return self.table_facts(vectors, self._bits(as_rows(vectors).shape[0]), self.tables)
@@ -77,10 +70,116 @@ class Buckets(Hashing):
     def _bits(self, rows: int) -> int:
         return self.nbits or max(1, round(math.log2(max(1, rows) / _BUCKET_ROWS)))
 
-    def _visits(self, search: Search) -> "tuple[Hashed, Iterator[Meetings]]":
-        from simcore.strategies.engine.tables import bucket_visits
 
-        nbits = self._bits(search.shape[1])
-        unsure = self.probes if self.probes and self.probes < nbits else 0
-        hashed = self.hashed(search, nbits * self.tables, self.tables, unsure)
-        return hashed, bucket_visits(hashed, self.radius)
+@dataclass(frozen=True, kw_only=True)
+class BucketsPlan(HammingPlan):
+    tables: int
+    radius: int
+    unsure: int
+    mean: Floats | None
+    """With a mean, the rows that meet are compared exactly, through int8 codes."""
+
+    def row_bytes(self, source: Source) -> float:
+        exact = 0 if self.mean is None else source.float_bytes + code_bytes(source.dim)
+        return exact + 12 * self.tables + 200 + (0 if exact else super().row_bytes(source))
+
+    def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
+        return self.planes.signs(source, workers, self.tables, self.unsure)
+
+    def encode(self, source: Source, workers: Workers) -> Block:
+        if self.mean is None:
+            return super().encode(source, workers)
+        return as_bytes(source, self.mean, workers)
+
+    def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
+        if self.mean is None:
+            return super().search(queries, corpus, reducer, workers)
+        scan = Scan(queries, corpus, workers, True, reducer.self_join)
+        scan.reduce(reducer, self.candidates(queries, corpus, reducer, workers))
+
+    def top_k(self, job: Job, k: int, start: int) -> Finished:
+        """A row that meets fewer than k others is finished by a scan of all the codes."""
+        job, scan = job.annotated(self), HammingPlan(planes=self.planes, rerank=self.rerank)
+        for span, met in job.top_k(
+            self, self.candidate_count(job, k) if self.mean is None else k, start
+        ):
+            if self.mean is None:
+                complete(job, lambda short: short.top_k(scan, met.k), span.start, met, k)  # noqa: B023
+                yield from self.scored(job, span, met, k)
+            else:
+                complete(job, lambda short: scan.top_k(short, k, 0), span.start, met, k)
+                yield span, met
+
+    def candidates(
+        self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers
+    ) -> Iterator[Candidates]:
+        for table in range(self.tables):
+            theirs = corpus.built(("table", table), lambda: _Table.of(corpus, table))  # noqa: B023
+            ours = theirs if queries is corpus else _Table.of(queries, table)
+            if queries is corpus:
+                yield Candidates.within(theirs.rows)
+                if self.radius == 0:
+                    continue
+            near = _within_radius(ours.codes, theirs.codes, self.radius, corpus, workers)
+            yield from ours.probing(theirs, *near, self.spare)
+            if reducer.self_join and self.unsure:
+                # Each row picks its own buckets, so a probe is not always returned.
+                back = theirs.probing(ours, *near[::-1], self.spare)
+                yield from back if queries is corpus else map(Candidates.flipped, back)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """One hash table over a block: its distinct codes, the rows of each, and their unsure bits."""
+
+    codes: Codes
+    rows: Grouping
+    unsure: Codes | None
+
+    @classmethod
+    def of(cls, block: Block, table: int) -> "_Table":
+        signs = Signs(*block.notes)
+        codes, labels = distinct_codes(signs.tables[:, table])
+        unsure = np.ascontiguousarray(signs.unsure[:, table]) if signs.unsure.shape[1] else None
+        return cls(codes, group_by(labels, len(codes)), unsure)
+
+    def probing(
+        self, other: "_Table", ours: Ints, theirs: Ints, spare: float
+    ) -> Iterator[Candidates]:
+        """Our rows in each bucket of `ours` probe the matching one of `theirs`, if they may."""
+        order = np.argsort(theirs, kind="stable")
+        batch_of = ragged.starts(self.rows.sizes[ours[order]]) // int(
+            min(_MOST_PROBES, 1 + spare / 48)
+        )
+        for batch in np.split(order, np.flatnonzero(np.diff(batch_of)) + 1):
+            sizes = self.rows.sizes[ours[batch]]
+            rows = self.rows.rows[ragged.ranges(self.rows.starts[ours[batch]], sizes)]
+            targets = np.repeat(theirs[batch], sizes)
+            if self.unsure is not None:
+                flipped = np.repeat(
+                    self.codes[ours[batch]] ^ other.codes[theirs[batch]], sizes, axis=0
+                )
+                allowed = ~(flipped.view(np.uint32) & ~self.unsure.view(np.uint32)[rows]).any(
+                    axis=1
+                )
+                rows, targets = rows[allowed], targets[allowed]
+            bounds = np.searchsorted(targets, np.arange(len(other.codes) + 1))
+            yield Candidates(Grouping(rows, bounds[:-1], bounds[1:]), other.rows)
+
+
+def _within_radius(
+    ours: Codes, theirs: Codes, radius: int, like: Block, workers: Workers
+) -> tuple[Ints, Ints]:
+    """Pairs of codes at most `radius` apart, by a Hamming scan, at any width and radius."""
+
+    def block(codes: Codes) -> Block:
+        return Block(
+            np.arange(len(codes), dtype=np.int32), like.rows, BITS, codes.shape[1] // 4, codes
+        )
+
+    corpus, reducer = block(theirs), Threshold(ours is theirs, -radius, found.PairCounter(np.inf))
+    scan = Scan(
+        corpus if ours is theirs else block(ours), corpus, workers, False, ours is theirs, None
+    )
+    scan.reduce(reducer)
+    return found.join(reducer.parts)[:2]

@@ -1,9 +1,28 @@
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from simcore.core.rows import Floats
-from simcore.strategies.base import Search
-from simcore.strategies.tiled import TiledStrategy, products
+from simcore.core.source import Source
+from simcore.core.threads import spans
+from simcore.engine.plan import Plan
+from simcore.execution.job import Job
+from simcore.strategies.default_plan import Search
+from simcore.strategies.tiled import TiledPlan, TiledStrategy
+
+# BLAS rounds a score by the shape of the product that it is in. So every product is one square of
+# a fixed grid over the job, however the job is cut into blocks and tiles.
+_GRID = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class _GridPlan(TiledPlan):
+    grain: ClassVar[int] = _GRID
+
+    def row_bytes(self, source: Source) -> float:
+        return source.float_bytes + 16
 
 
 @dataclass(frozen=True)
@@ -19,21 +38,55 @@ class Chunked(TiledStrategy):
     def __post_init__(self) -> None:
         self.check_at_least(1, "size")
 
+    def fit(self, job: Job) -> Plan:
+        plan = super().fit(job)
+        return _GridPlan(**vars(plan)) if isinstance(plan, TiledPlan) else plan
+
     def tile_shape(self, search: Search) -> tuple[int, int]:
         queries, corpus = search.shape
+        most = min(self.size, (search.memory / 16 / search.workers.threads) ** 0.5)
+        size = max(1, int(most) // _GRID) * _GRID
         if search.symmetric:
-            # Small inputs are cut in two, to give a second thread something to do.
-            return (min(self.size, max(256, -(-corpus // 2))),) * 2
+            # Middling inputs are cut in two, to give a second thread something to do.
+            return (min(size, max(2, -(-corpus // (2 * _GRID))) * _GRID),) * 2
         # A thin tile is made longer, so that its fixed costs stay small.
-        height = min(queries, self.size * max(1, min(16, self.size // corpus)))
-        return height, self.size * max(1, min(16, self.size // queries))
+        return size * max(1, min(16, size // corpus)), size * max(1, min(16, size // queries))
 
     def tile(self, search: Search, rows: slice, columns: slice) -> Floats:
         queries, corpus = search.query_rows, search.corpus_rows
-        if search.symmetric and rows == columns:
-            unit = corpus.unit(rows)
-            return products(unit, unit)
-        scores = products(queries.values(rows), corpus.values(columns))
-        scores *= queries.inverse_norms[rows, None]
-        scores *= corpus.inverse_norms[columns]
+        a, b = queries.values(rows), corpus.values(columns)
+        a_scales, b_scales = queries.inverse_norms[rows], corpus.inverse_norms[columns]
+        scores = np.empty((len(a), len(b)), np.float32)
+        if not (search.symmetric and rows == columns):
+            _cosines(a, a_scales, b, b_scales, scores)
+            return scores
+        for strip in spans(len(a), _GRID):
+            rest = slice(strip.start, None)
+            _cosines(a[strip], a_scales[strip], a[rest], a_scales[rest], scores[strip, rest])
+            scores[strip.stop :, strip] = scores[strip, strip.stop :].T
         return scores
+
+
+def _cosines(a: Floats, a_scales: Floats, b: Floats, b_scales: Floats, out: Floats) -> None:
+    for rows, left in _stacks(a):
+        for columns, right in _stacks(b):
+            shape = len(left), left.shape[1], len(right), right.shape[1]
+            squares = out[rows, columns].reshape(shape).swapaxes(1, 2)
+            # Stretches of dimensions are short enough for float32 sums to stay within 1e-5.
+            for part in spans(a.shape[1], 1024):
+                factors = left[:, None, :, part], right[None, :, :, part].swapaxes(2, 3)
+                if part.start:
+                    squares += np.matmul(*factors)
+                else:
+                    np.matmul(*factors, out=squares)
+    for rows in spans(len(a), 1 + (1 << 17) // len(b)):
+        out[rows] *= a_scales[rows, None] * b_scales
+
+
+def _stacks(rows: Floats) -> Iterator[tuple[slice, Floats]]:
+    """The rows as a stack of whole squares of the grid, and the rest as a stack of one."""
+    whole = len(rows) - len(rows) % _GRID
+    if whole:
+        yield slice(0, whole), rows[:whole].reshape(-1, _GRID, rows.shape[1])
+    if whole < len(rows):
+        yield slice(whole, None), rows[None, whole:]

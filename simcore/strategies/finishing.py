@@ -1,15 +1,16 @@
 """Holding another library's raw results to simcore's promises."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from simcore.core import keys
+from simcore.core.keys import Ranked
 from simcore.core.rows import NEAR_ONE, Floats, Ints
-from simcore.core.threads import spans
-from simcore.strategies import keys
-from simcore.strategies.base import Found, Ranked, Search
+from simcore.engine.found import Found
+from simcore.engine.lists import Lists
+from simcore.engine.reducers import TopK
 from simcore.strategies.chunked import Chunked
-from simcore.strategies.tiled import precise_unit
+from simcore.strategies.default_plan import Search
+from simcore.strategies.tiled import TiledPlan
 
 # On wider rows, one long float32 sum can be off by more than 1e-5.
 _WIDEST_TRUSTED = 4096
@@ -29,11 +30,7 @@ def refine(search: Search, left: Ints, right: Ints, scores: Floats) -> Floats:
     if not (queries.inverse_norms.all() and corpus.inverse_norms.all()):
         scores[(queries.inverse_norms[left] == 0) | (corpus.inverse_norms[right] == 0)] = 0
     doubtful = np.flatnonzero(~(scores <= NEAR_ONE))
-    for chunk in spans(len(doubtful), max(1, (1 << 17) // search.dim)):
-        some = doubtful[chunk]
-        scores[some] = np.vecdot(
-            precise_unit(queries, left[some]), precise_unit(corpus, right[some])
-        )
+    scores[doubtful] = search.cosines(left[doubtful], right[doubtful])
     return scores
 
 
@@ -54,10 +51,17 @@ def finish_top_k(search: Search, k: int, raw: Ranked, exact: bool) -> Ranked:
         again |= (last == next_best) | (last > NEAR_ONE)
     lists = lists[:, :k]
     if len(redone := np.flatnonzero(again)):
-        some = replace(search, query_rows=search.query_rows.select(redone))
-        found = keys.pack(*Chunked().top_k(some, k + search.symmetric))
-        lists[redone] = keys.without_self(found, redone) if search.symmetric else found
+        lists[redone] = exact_keys(search, redone, k)
     return keys.unpack(lists)
+
+
+def exact_keys(search: Search, rows: Ints, k: int) -> keys.Keys:
+    """The k best of some of the queries, by BLAS."""
+    reducer, corpus = TopK.of(Lists.ranked(len(rows), k + search.symmetric)), search.corpus_block
+    plan = TiledPlan(strategy=Chunked(), spare=search.memory)
+    plan.search(search.query_block.select(rows), corpus, reducer, search.workers)
+    found = reducer.lists.keys - corpus.ids[0]
+    return keys.without_self(found, rows) if search.symmetric else found
 
 
 def loosened(threshold: float) -> float:

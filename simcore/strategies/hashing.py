@@ -1,19 +1,30 @@
-"""What `lsh` and `buckets` share."""
+"""What `lsh` and `buckets` share: planes, and searching by the Hamming distance between codes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, get_args
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
-from simcore.core import memory
-from simcore.core.rows import as_rows, read_rows
-from simcore.core.threads import Workers
-from simcore.strategies.base import Search, Strategy
-from simcore.strategies.planes import Codes, PlaneKind, Planes, code_bytes
+from simcore.core import keys, memory, work
+from simcore.core.rows import Floats, as_rows, read_rows
+from simcore.core.source import Source, row_chunks
+from simcore.core.threads import Workers, spans
+from simcore.engine import ranking
+from simcore.engine.encoding import Block, as_bits
+from simcore.engine.exact import rescored
+from simcore.engine.groups import Candidates
+from simcore.engine.lists import Lists
+from simcore.engine.plan import Finished, Plan
+from simcore.engine.planes import Codes, PlaneKind, Planes, Signs, packed_bytes
+from simcore.engine.reducers import Dense, Reducer, Threshold, TopK
+from simcore.engine.scan import Scan
+from simcore.execution.job import Job
+from simcore.strategies.base import Strategy
 from simcore.workers import default_threads
 
-if TYPE_CHECKING:
-    from simcore.strategies.engine.hamming import Hashed
+# How many standard deviations past its expected distance a pair at the threshold may lie.
+_SLACK = 2.5
 
 
 @dataclass(frozen=True)
@@ -33,42 +44,140 @@ class Hashing(Strategy):
         if self.planes not in get_args(PlaneKind):
             raise ValueError(f"{self.name}: planes must be one of {', '.join(get_args(PlaneKind))}")
 
-    def candidate_count(self, search: Search, k: int) -> int:
-        count = max(32, 5 * k) if self.rerank is None else max(k, self.rerank)
-        count = min(count, search.shape[1] - search.symmetric)
-        what = f"{count:,} candidates for each of {search.shape[0]:,} rows"
-        memory.require(24 * count * search.shape[0], search.memory, what, "lower rerank")
-        return count
-
-    def draw(self, search: Search, nbits: int) -> Planes:
-        size = nbits * (4 * search.dim + sum(search.shape) / 2 + 1024)
-        memory.require(size, search.memory, f"hashing to {nbits:,} bits", "use fewer")
-        return Planes.draw(search.corpus_rows, nbits, self.planes, self.center, self.seed)
-
-    def hashed(self, search: Search, nbits: int, tables: int = 0, unsure: int = 0) -> "Hashed":
-        from simcore.strategies.engine.hamming import Hashed
-
-        return Hashed.of(search, self.draw(search, nbits), tables, unsure)
+    def draw(self, source: Source, nbits: int, workers: Workers, budget: float = np.inf) -> Planes:
+        limit = None if budget == np.inf else int(budget)
+        memory.require(8 * nbits * source.dim, limit, f"hashing to {nbits:,} bits", "use fewer")
+        with work.phase("drawing planes"):
+            return Planes.draw(source, nbits, self.planes, self.center, self.seed, workers)
 
     def table_facts(self, vectors: Any, nbits: int, tables: int) -> dict[str, float]:
         """The codes' size, and how rows fall into buckets of equal code, per table."""
         workers = Workers(default_threads())
-        rows = read_rows(as_rows(vectors), workers)
-        signs = self.draw(Search(rows, rows), nbits * tables).signs(rows, workers, tables)
-        sizes = [np.bincount(distinct_codes(codes)[1]) for codes in signs.tables]
+        source = Source.of(read_rows(as_rows(vectors), workers))
+        signs = self.draw(source, nbits * tables, workers).signs(source, workers, tables)
+        sizes = [np.bincount(distinct_codes(signs.tables[:, table])[1]) for table in range(tables)]
         used = sum(map(len, sizes)) / tables
         return {
             "nbits": nbits,
-            "index_bytes": len(rows) * tables * code_bytes(nbits),
+            "index_bytes": len(source) * tables * packed_bytes(nbits),
             "buckets_used": used,
-            "bucket_mean": len(rows) / used,
+            "bucket_mean": len(source) / used,
             "bucket_largest": max(int(table.max()) for table in sizes),
         }
+
+
+@dataclass(frozen=True, kw_only=True)
+class HammingPlan(Plan):
+    """A row's notes are its `Signs`. Every code meets every other."""
+
+    planes: Planes
+    rerank: int | None
+    floats: bool = False
+    """Whether pairs are rescored as they are found."""
+
+    def row_bytes(self, source: Source) -> float:
+        return self.planes.nbits / 4 + 48 + source.float_bytes * self.floats
+
+    def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
+        return self.planes.signs(source, workers)
+
+    def encode(self, source: Source, workers: Workers) -> Block:
+        return as_bits(source, Signs(*source.notes).codes, workers, self.floats)
+
+    def candidates(
+        self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers
+    ) -> Iterable[Candidates] | None:
+        """The rows that meet, if not all do."""
+        return None
+
+    def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
+        scan = Scan(queries, corpus, workers, False, reducer.self_join)
+        rounds = self.candidates(queries, corpus, reducer, workers)
+        if isinstance(reducer, Dense):
+            self._estimate_all(scan, reducer.out)
+        elif isinstance(reducer, Threshold):
+            self._find(
+                Scan(queries, corpus, workers, self.floats, reducer.self_join), reducer, rounds
+            )
+        elif rounds is None and isinstance(reducer, TopK) and ranking.wants_counting(scan, reducer):
+            ranking.rank_by_counting(scan, reducer.lists)
+        else:
+            scan.reduce(reducer, rounds)
+
+    def candidate_count(self, job: Job, k: int) -> int:
+        count = max(32, 5 * k) if self.rerank is None else max(k, self.rerank)
+        return min(count, job.shape[1] - job.self_join)
+
+    def top_k(self, job: Job, k: int, start: int) -> Finished:
+        job = job.annotated(self)
+        for span, nearest in job.top_k(self, self.candidate_count(job, k), start):
+            yield from self.scored(job, span, nearest, k)
+
+    def scored(self, job: Job, span: slice, nearest: Lists, k: int) -> Finished:
+        """From lists of the nearest codes to lists of cosines, or of their estimates."""
+        if self.rerank != 0:
+            yield from rescored(job, span, nearest, k, np.inf)
+            return
+        ours, theirs = Signs(*job.queries.notes).lengths[span], Signs(*job.corpus.notes).lengths
+        for chunk in row_chunks(nearest.slots):
+            ids, closeness = keys.unpack(nearest.keys[chunk])
+            scores = self._estimates(ours[chunk, None], theirs[ids], -closeness)
+            nearest.keys[chunk] = keys.best(k, keys.pack(ids, scores))
+        yield span, nearest
+
+    def _estimates(self, a: Floats, b: Floats, distances: Floats) -> Floats:
+        """Cosines from rows' lengths: a bit differs with chance θ/π, θ seen from the center."""
+        cosine = np.cos(distances * np.float32(np.pi / self.planes.nbits))
+        scores = np.clip(1 - (a - b) ** 2 / 2 - a * b * (1 - cosine), -1, 1)
+        return np.where((a >= 0) & (b >= 0), scores, np.float32(0))
+
+    def _estimate_all(self, scan: Scan, out: Floats) -> None:
+        ours, theirs, nbits = (
+            Signs(*scan.queries.notes),
+            Signs(*scan.corpus.notes),
+            self.planes.nbits,
+        )
+
+        def signed(codes: Codes) -> Floats:
+            return np.unpackbits(codes, axis=1, count=nbits) - np.float32(0.5)
+
+        def fill(place: tuple[slice, slice]) -> None:
+            rows, columns = place
+            distances = nbits / 2 - 2 * signed(ours.codes[rows]) @ signed(theirs.codes[columns]).T
+            out[place] = self._estimates(
+                ours.lengths[rows, None], theirs.lengths[columns], distances
+            )
+
+        places = [
+            (rows, columns) for rows in spans(len(out), 512) for columns in spans(out.shape[1], 512)
+        ]
+        scan.workers.map(fill, places, "Estimating")
+
+    def _find(self, scan: Scan, reducer: Threshold, rounds: Iterable[Candidates] | None) -> None:
+        threshold = reducer.threshold
+        ours, theirs = (Signs(*block.notes).lengths for block in (scan.queries, scan.corpus))
+        cutoffs = [Lists.fixed(-self._farthest(lengths, threshold)) for lengths in (ours, theirs)]
+        least = threshold if self.floats else -np.inf
+        for candidates in [scan.everything()] if rounds is None else rounds:
+            parts = scan.run(candidates, cutoffs[0], cutoffs[1], least, reducer.counter)
+            for place, (left, right, closeness) in enumerate([] if self.floats else parts):
+                scores = self._estimates(ours[left], theirs[right], -closeness)
+                reached = scores >= threshold
+                parts[place] = left[reached], right[reached], scores[reached]
+            reducer.parts += scan.named(parts, candidates)
+
+    def _farthest(self, lengths: Floats, threshold: float) -> Floats:
+        # Rows at cosine t are √(2 - 2t) apart. Seen from the center, the angle between them is
+        # then at most that of two rows at the shorter one's length.
+        cosine = 1 - (1 - threshold) / np.maximum(lengths.astype(np.float64) ** 2, 1e-30)
+        chance, nbits = np.arccos(np.clip(cosine, -1, 1)) / np.pi, self.planes.nbits
+        chance[(lengths < 0) & (threshold <= 0)] = 1
+        return nbits * chance + 1 + _SLACK * np.sqrt(nbits * chance * (1 - chance)) * self.floats
 
 
 def distinct_codes(codes: Codes) -> tuple[Codes, np.ndarray]:
     """The distinct codes, and which of them each row has."""
     width = codes.shape[1]
-    whole = codes.view(f"u{width}" if width <= 8 else f"V{width}").ravel()
+    whole = np.ascontiguousarray(codes).view(f"u{width}" if width <= 8 else f"V{width}").ravel()
     distinct, labels = np.unique(whole, return_inverse=True)
     return distinct.view(np.uint8).reshape(-1, width), labels

@@ -1,9 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from simcore.core.rows import Floats
-from simcore.strategies.base import Found, Ranked, Search
-from simcore.strategies.hashing import Hashing
+from simcore.engine.plan import Plan
+from simcore.execution.job import Job
+from simcore.strategies.base import METHODS
+from simcore.strategies.hashing import HammingPlan, Hashing
 from simcore.strategies.simd import Simd
 
 
@@ -12,22 +13,16 @@ class Lsh(Hashing):
     """Sign bits of random hyperplanes, ranked by Hamming distance; the nearest are rescored."""
 
     name: ClassVar[str] = "lsh"
+    jobs: ClassVar[tuple[str, ...]] = tuple(METHODS)
 
     nbits: int = 512
 
-    def matrix(self, search: Search, out: Floats) -> Floats:
-        if self.rerank != 0:  # every pair is wanted, so every pair is rescored
-            return Simd().matrix(search, out)
-        self.hashed(search, self.nbits).matrix(out)
-        return out
-
-    def top_k(self, search: Search, k: int) -> Ranked:
-        count = self.candidate_count(search, k)
-        hashed = self.hashed(search, self.nbits)
-        return hashed.top_k(hashed.nearest(count), k, rescored=self.rerank != 0)
-
-    def pairs(self, search: Search, threshold: float) -> Found:
-        return self.hashed(search, self.nbits).pairs(None, threshold, rescored=self.rerank != 0)
+    def fit(self, job: Job) -> Plan:
+        if job.kind == "matrix" and self.rerank != 0:  # every pair is wanted, so all are rescored
+            return replace(Simd().fit(job), spec=self.spec)
+        planes = self.draw(job.corpus, self.nbits, job.workers, job.budget)
+        floats = job.kind == "pairs" and self.rerank != 0
+        return HammingPlan(planes=planes, rerank=self.rerank, floats=floats, **self.labels)
 
     def index_facts(self, vectors: Any) -> dict[str, float]:
         return self.table_facts(vectors, self.nbits, tables=1)

@@ -1,9 +1,24 @@
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from simcore.core.rows import Floats, as_rows
-from simcore.strategies.base import Found, Ranked, Search, Strategy
-from simcore.strategies.copies import too_few_to_leave_out
+import numpy as np
+
+from simcore.core import work
+from simcore.core.rows import as_rows
+from simcore.engine import costs
+from simcore.engine.exact import ExactPlan
+from simcore.engine.kmeans import usual_cell_count
+from simcore.engine.lists import LONGEST_RANKED_LIST, Lists
+from simcore.engine.pca import mean_of
+from simcore.engine.plan import Finished, Plan
+from simcore.engine.pruning import PairSample, best_head, screen_pays
+from simcore.execution.job import Job
+from simcore.strategies.base import METHODS, Strategy
+from simcore.strategies.cells import Cells
+
+_WARM_FROM_ROWS = 5_000
+_WARM_PROBES = 6
 
 
 @dataclass(frozen=True)
@@ -14,29 +29,59 @@ class Simd(Strategy):
     exact: ClassVar[bool] = True
     collapses: ClassVar[bool] = True
     own_threads: ClassVar[bool] = True
+    jobs: ClassVar[tuple[str, ...]] = tuple(METHODS)
     warm_up_rows: ClassVar[int] = 4096
 
-    def matrix(self, search: Search, out: Floats) -> Floats:
-        from simcore.strategies.engine import dense
+    def fit(self, job: Job) -> Plan:
+        plan = SimdPlan(spare=job.spare, **self.labels)
+        if job.kind == "matrix":
+            return plan
+        sample, mean = (
+            PairSample.of(job.queries, job.corpus, job.workers),
+            mean_of(job.corpus, job.workers),
+        )
+        threshold, k = (job.goal, 0) if job.kind == "pairs" else (None, job.goal)
+        if not screen_pays(sample, mean, threshold, k):
+            return plan
+        if threshold is None:
+            return replace(plan, mean=mean)
+        axes = best_head(
+            sample, mean, lambda rows: np.full(len(rows), threshold, "f4"), job.workers
+        )
+        return replace(plan, mean=mean, axes=axes)
 
-        dense.matrix(search, out)
-        return out
-
-    def top_k(self, search: Search, k: int) -> Ranked:
-        from simcore.strategies.engine import exact
-
-        return exact.top_k(search, k)
-
-    def pairs(self, search: Search, threshold: float) -> Found:
-        from simcore.strategies.engine import exact
-
-        return exact.pairs(exact.cheapest_scan(search, threshold), threshold, search.memory)
-
-    def prefers_collapsed(self, search: Search, k: int, distinct: int) -> bool:
+    def duplicates_to_leave_in(self, k: int) -> float:
         # Its ties are right either way, and long lists cost more to expand than a few copies do.
-        copies, nonzero = search.shape[1] - distinct, search.corpus_rows.inverse_norms > 0
-        return not too_few_to_leave_out(copies, nonzero, 0.01 if k < 64 else 0.03)
+        return 0.01 if k <= LONGEST_RANKED_LIST else 0.03
 
     def index_facts(self, vectors: Any) -> dict[str, float]:
         count, dim = as_rows(vectors).shape
         return {"index_bytes": count * (dim + 16)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimdPlan(ExactPlan):
+    def top_k(self, job: Job, k: int, start: int) -> Finished:
+        """A long scan starts from what a quick pass over cells finds, so that it can prune."""
+        long = job.pair_count * costs.screen_ns(job.corpus.dim) >= costs.WORTH_A_WARM_START_NS
+        worth_it = long and min(job.shape) >= _WARM_FROM_ROWS and k <= LONGEST_RANKED_LIST
+        # It reads the input many times over, which only a mapped file makes cheap.
+        worth_it &= job.corpus.in_memory or job.corpus.inverse_norms is not None
+        if worth_it and self.mean is not None and self.axes is None:
+            with suppress(MemoryError):
+                job, known = _warm_start(replace(job), k)
+                sample = PairSample.of(job.queries, job.corpus, job.workers)
+                axes = best_head(sample, self.mean, known.cutoffs_of, job.workers)
+                return job.top_k(replace(self, axes=axes), k, start, known)
+        return job.top_k(self, k, start)
+
+
+def _warm_start(job: Job, k: int) -> tuple[Job, Lists]:
+    """Good lists with true scores, and the job less the memory that they take."""
+    with work.phase("warm start"):
+        known = Lists.ranked(job.shape[0], k, job.allocate)
+        cells = Cells(max(1, usual_cell_count(min(job.shape)) // 2), _WARM_PROBES, rerank=k)
+        quick = replace(job, answer_bytes=0)
+        for span, lists in cells.fit(quick).best_met(quick, k):
+            known.store(span, lists)
+    return job, known

@@ -6,16 +6,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from simcore.core.keys import Ranked
 from simcore.core.rows import Floats
 from simcore.core.threads import Workers, spans
-from simcore.strategies import finishing, found
-from simcore.strategies.base import Found, Ranked, Search, Strategy
-from simcore.strategies.tiled import products, settle
+from simcore.engine import found
+from simcore.engine.found import Found
+from simcore.strategies import Search, Strategy, finishing
+from simcore.strategies.tiled import settle
 
 Tensor = Any
 Tiles = Iterator[tuple[slice, Tensor]]
 
 _torch_settings = threading.Lock()
+_REDO = np.float32(np.nan)
+"""Has a score worked out again in float64, so that it does not follow the size of its tile."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Torch(Strategy):
         def store(rows: slice, tiles: Tiles) -> None:
             for columns, tile in tiles:
                 scores = tile.clamp_(min=-1).cpu().numpy()
-                settle(scores, search.query_rows.select(rows), search.corpus_rows.select(columns))
+                settle(scores, search.query_rows, rows, search.corpus_rows, columns)
                 out[rows, columns] = scores
                 if search.symmetric and rows != columns:
                     out[columns, rows] = scores.T
@@ -59,19 +63,19 @@ class Torch(Strategy):
         ids, scores = map(
             np.concatenate, zip(*self._over_strips(search, select, False), strict=True)
         )
-        return finishing.finish_top_k(search, k, (ids, scores), exact=True)
+        return finishing.finish_top_k(search, k, (ids, scores * _REDO), exact=True)
 
     def pairs(self, search: Search, threshold: float) -> Found:
-        counter = found.PairCounter(search.memory)
-
         def collect(rows: slice, tiles: Tiles) -> Found:
             parts = []
             for columns, tile in tiles:
                 left, right = (tile >= finishing.loosened(threshold)).nonzero(as_tuple=True)
                 columns_of_part = (left + rows.start, right + columns.start, tile[left, right])
                 left, right, scores = (column.cpu().numpy() for column in columns_of_part)
-                parts.append(finishing.finish_pairs(search, (left, right, scores), threshold))
-                counter.add(len(parts[-1][0]))
+                parts.append(
+                    finishing.finish_pairs(search, (left, right, scores * _REDO), threshold)
+                )
+                search.counter.add(len(parts[-1][0]))
             return found.join(parts)
 
         return found.join(self._over_strips(search, collect, triangular=search.symmetric))
@@ -96,7 +100,7 @@ class Torch(Strategy):
             for columns in spans(len(corpus), size, rows.start if triangular else 0):
                 if stop.is_set():
                     raise InterruptedError
-                yield columns, products(queries[rows], corpus[columns])
+                yield columns, _products(queries[rows], corpus[columns])
 
         workers = search.workers if on_cpu else Workers(1, search.workers.progress)
         try:
@@ -115,6 +119,12 @@ class Torch(Strategy):
         except (RuntimeError, AssertionError) as error:
             reason = str(error).splitlines()[0]
             raise ValueError(f"torch cannot use device={self.device}: {reason}") from None
+
+
+def _products(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b.T`, summed in stretches short enough to stay within 1e-5."""
+    first, *rest = spans(a.shape[1], 1024)
+    return sum((a[:, part] @ b[:, part].T for part in rest), a[:, first] @ b[:, first].T)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from simcore.execution.cutting import blocks_of
 from simcore.testing.subject import Subject, expect
 
 # A strategy should stop within a second. The rest is room for a busy machine.
@@ -162,6 +163,26 @@ def answers_alike_on_any_threads(subject: Subject) -> None:
         expect([_same(alone, call.result()) for call in calls], f"{job} from several threads")
 
 
+def answers_alike_in_blocks(subject: Subject) -> None:
+    """Another's strategy is run on each pair of blocks, so its answer need only be true."""
+    strategy = subject.strategy
+    own = type(strategy).__module__.startswith("simcore.") and not strategy.peer
+    vectors = _clustered(600 if strategy.own_threads else 150, 40)
+    vectors[::9], vectors[50] = vectors[4], 0
+    for options in [{}] + [{"executor": subject.cluster}] * (subject.cluster is not None):
+        for queries in None, vectors[::2] + 0.1:
+            # torch's matrix is handed over as the device rounds it.
+            jobs = [
+                job for job in subject.jobs if own and (strategy.name, job) != ("torch", "matrix")
+            ]
+            whole = [subject.run(job, vectors, queries=queries) for job in jobs]
+            with blocks_of(len(vectors) * 2 // 5 + 10):
+                subject.verify(vectors, queries, **options)
+                for job, answer in zip(jobs, whole, strict=True):
+                    cut = subject.run(job, vectors, queries=queries, **options)
+                    expect(_same(answer, cut), f"{job} follows the size of the blocks")
+
+
 def works_after_fork(subject: Subject) -> None:
     if subject.strategy.peer or "fork" not in multiprocessing.get_all_start_methods():
         return
@@ -216,6 +237,7 @@ PROMISES = (
     works_at_every_size,
     refuses_an_answer_that_cannot_fit,
     answers_alike_on_any_threads,
+    answers_alike_in_blocks,
     works_after_fork,
     stops_on_ctrl_c,
 )

@@ -28,6 +28,7 @@ def true_cosines(queries: Any, corpus: Any) -> np.ndarray:
 @dataclass(frozen=True)
 class Subject:
     strategy: Strategy
+    cluster: Any = None
 
     @property
     def estimates(self) -> bool:
@@ -49,21 +50,23 @@ class Subject:
         found = api.pairs(vectors, 0.7 if goal is None else goal, **options)
         return [found.left, found.right, found.scores]
 
-    def verify(self, vectors: Any, queries: Any = None, k: int = 5, threshold: float = 0.7) -> None:
+    def verify(
+        self, vectors: Any, queries: Any = None, k: int = 5, threshold: float = 0.7, **options: Any
+    ) -> None:
         """Do each job, and check all that any answer must satisfy."""
         truth = true_cosines(vectors if queries is None else queries, vectors)
         symmetric = queries is None
         if "matrix" in self.jobs:
-            (scores,) = self.run("matrix", vectors, queries=queries)
+            (scores,) = self.run("matrix", vectors, queries=queries, **options)
             if self.strategy.peer:  # its matrix is handed over with its own rounding
                 expect(np.abs(scores - truth) <= 10 * TOLERANCE, "a score is wrong")
             else:
                 self._verify_scores(scores, truth)
         if "top-k" in self.jobs:
-            ids, scores = self.run("top-k", vectors, k, queries=queries)
+            ids, scores = self.run("top-k", vectors, k, queries=queries, **options)
             self._verify_neighbors(ids, scores, truth, k, symmetric)
         if "pairs" in self.jobs:
-            left, right, scores = self.run("pairs", vectors, threshold, queries=queries)
+            left, right, scores = self.run("pairs", vectors, threshold, queries=queries, **options)
             self._verify_pairs(left, right, scores, truth, threshold, symmetric)
 
     def _verify_scores(self, scores: np.ndarray, truth: np.ndarray) -> None:

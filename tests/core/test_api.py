@@ -124,3 +124,9 @@ def test_info_lists_the_kernel_and_every_strategy(capsys):
     assert main(["info"]) == 0
     output = capsys.readouterr().out
     assert all(word in output for word in ["Kernel:", "BLAS:", *registry()])
+
+
+def test_verbose_logs_the_plan(tmp_path, capsys):
+    np.save(tmp_path / "rows.npy", ROWS)
+    assert main(["-v", "pairs", str(tmp_path / "rows.npy")]) == 0
+    assert "plan: chunked" in capsys.readouterr().err

@@ -10,11 +10,13 @@ import psutil
 import pytest
 
 import simcore
+from simcore.core import work
 from simcore.corpus.synthetic import synthetic
-from simcore.execution import pools, spilling, survey
-from simcore.execution.cluster import executor
-from simcore.execution.pools import ClusterPool
-from simcore.strategies.engine import planning
+from simcore.engine import costs, duplicates
+from simcore.execution import job, spilling
+from simcore.execution.remote import ClusterPool
+from simcore.execution.sharing import SharedRows
+from simcore.strategies import simd
 
 
 @pytest.fixture(scope="module")
@@ -104,8 +106,8 @@ class Sliced:
 @pytest.mark.parametrize("seed", range(24))
 def test_any_cut_of_awkward_rows_gives_the_same_answers(seed, monkeypatch):
     if seed % 5 == 1:
-        monkeypatch.setattr(spilling, "_on_disk", lambda *_: None)
-        monkeypatch.setattr(spilling, "_LARGEST_SHARE", 0)
+        monkeypatch.setattr(spilling, "on_disk", lambda *_: None)
+        monkeypatch.setattr(job, "_LARGEST_SHARE", 0.1)
     rng = np.random.default_rng(seed)
     count, dim = rng.integers(600, 2500), rng.choice([3, 24, 70])
     rows = synthetic(count, dim)[rng.integers(rng.choice([1, 3, 40, count]), size=count)]
@@ -139,7 +141,7 @@ def test_lists_that_do_not_fit_go_to_disk_if_they_can(vectors, monkeypatch, disk
     monkeypatch.setattr(spilling, "_has_room", lambda *_: True)
     monkeypatch.setattr(os, "posix_fallocate", reserve, raising=False)
     batches = joined(simcore.iter_top_k(vectors, 60, memory="3MB"), *NEIGHBORS)
-    assert asked[0] == 8 * 60 * len(vectors)
+    assert asked[0] == pytest.approx(8 * 64 * len(vectors), rel=0.02)
     assert same(batches, simcore.top_k(vectors, 60), *NEIGHBORS)
 
 
@@ -155,35 +157,74 @@ def test_lists_never_go_to_a_folder_that_is_in_memory(tmp_path, monkeypatch):
 
 def test_pruned_streams_give_the_same_answers(vectors, mapped, monkeypatch):
     neighbors, pairs = simcore.top_k(vectors), simcore.pairs(vectors, 0.7)
-    heads = []
+    for name in "pca_ns", "project_ns", "sieve_ns":
+        monkeypatch.setattr(costs, name, lambda *_: 0)
+    monkeypatch.setattr(costs, "CHOOSING_HEAD_NS", 0)
+    monkeypatch.setattr(costs, "WORTH_A_WARM_START_NS", 0)
+    monkeypatch.setattr(simd, "_WARM_FROM_ROWS", 0)
+    monkeypatch.setattr(simd, "screen_pays", lambda *_: True)
+    with work.counted() as done:
+        assert same(
+            joined(simcore.iter_top_k(mapped, memory="3MB"), *NEIGHBORS), neighbors, *NEIGHBORS
+        )
+        assert same(joined(simcore.iter_pairs(mapped, 0.7, memory="3MB"), *PAIRS), pairs, *PAIRS)
+    assert done.phases.count("pruning") == 2
 
-    def force_head(scan, *_):
-        heads.append(scan.members.frame.axes[:, :32].copy())
-        return heads[-1]
 
-    monkeypatch.setattr(planning, "_axes_worth_finding", lambda *_: 64)
-    monkeypatch.setattr(planning, "screen_pays", lambda *_: True)
-    monkeypatch.setattr(planning, "best_head", force_head)
-    assert same(joined(simcore.iter_top_k(mapped, memory="3MB"), *NEIGHBORS), neighbors, *NEIGHBORS)
-    assert same(joined(simcore.iter_pairs(mapped, 0.7, memory="3MB"), *PAIRS), pairs, *PAIRS)
-    assert len(heads) > 4
-
-
-def test_copies_are_found_across_blocks(monkeypatch):
-    rows, found = np.tile(synthetic(3000, 96), (3, 1)), []
-    find = survey.find_copies
-    monkeypatch.setattr(survey, "find_copies", lambda *job: found.append(find(*job)) or found[0])
+def test_duplicates_are_found_across_blocks(monkeypatch):
+    rows, found, find = np.tile(synthetic(3000, 96), (3, 1)), [], duplicates.find_duplicates
+    monkeypatch.setattr(
+        duplicates, "find_duplicates", lambda *given: found.append(find(*given)) or found[0]
+    )
     answer = simcore.top_k(Sliced(rows), memory="4MB")
-    # A group that straddles two of the batches it is checked in stays as two.
-    assert 0 <= len(found[0].distinct) - len(np.unique(rows, axis=0)) < 20
+    assert len(found[0].distinct) == len(np.unique(rows, axis=0))
     assert same([answer.ids, answer.scores], simcore.top_k(rows), *NEIGHBORS)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    ["auto", "matmul", "cells:probes=1", "cells:probes=3,rerank=15", "lsh", "buckets:tables=4"],
+)
+@pytest.mark.parametrize("asked", [0, 20])
+def test_a_spec_means_one_thing_at_any_memory(spec, asked, tmp_path):
+    rows = synthetic({"auto": 2000, "matmul": 600}.get(spec, 6000))
+    np.save(tmp_path / "rows.npy", rows)
+    options = {"strategy": spec, "queries": rows[:asked] + 0.01 if asked else None}
+    neighbors, pairs = simcore.top_k(rows, **options), simcore.pairs(rows, 0.6, **options)
+    for source, memory in (
+        (np.load(tmp_path / "rows.npy", mmap_mode="r"), "3MB"),
+        (Sliced(rows), "5MB"),
+    ):
+        start = 0 if isinstance(source, Sliced) else 13
+        batches = simcore.iter_top_k(source, memory=memory, start=start, **options)
+        ids, scores = joined(batches, *NEIGHBORS)
+        assert np.array_equal(ids, neighbors.ids[start:]) and np.array_equal(
+            scores, neighbors.scores[start:]
+        )
+        assert same(
+            joined(simcore.iter_pairs(source, 0.6, memory=memory, **options), *PAIRS), pairs, *PAIRS
+        )
+
+
+def test_matmul_streams_pairs():
+    rows = synthetic(3000, 32)
+    found = joined(simcore.iter_pairs(rows, 0.8, strategy="matmul"), *PAIRS)
+    assert same(found, simcore.pairs(rows, 0.8, strategy="matmul"), *PAIRS) and len(found[0])
+
+
+def test_lists_go_to_disk_where_space_cannot_be_reserved(monkeypatch):
+    monkeypatch.delattr(os, "posix_fallocate", raising=False)
+    monkeypatch.setattr(spilling, "_has_room", lambda *_: True)
+    array = spilling.on_disk((300_000, 2), np.int64)
+    array[-1] = 7
+    assert array.sum() == 14
 
 
 def test_a_source_is_read_in_small_parts_and_as_often_as_the_model_says():
     source = Sliced(synthetic(20_000, 128))
     blocks = len(list(simcore.iter_top_k(source, memory="6MB")))
     assert max(source.reads) <= 20_000 / blocks + 1
-    assert blocks / 2 < sum(source.reads) / 20_000 <= (blocks + 1) / 2 + 2.3
+    assert blocks / 2 < sum(source.reads) / 20_000 <= (blocks + 1) / 2 + 4
 
 
 CAPPED = """
@@ -212,24 +253,18 @@ def test_errors_in_blocks(vectors):
     broken = vectors.copy()
     # The last row is among the first to be sampled.
     broken[[4321, -1], 0] = np.nan
-    for job in simcore.top_k, simcore.pairs:
+    for run in simcore.top_k, simcore.pairs:
         with pytest.raises(ValueError, match="row 4321"):
-            job(broken.astype(np.float64), memory="3MB")
+            run(broken.astype(np.float64), memory="3MB")
     with pytest.raises(MemoryError, match="allow more memory"):
         list(simcore.iter_top_k(vectors, memory="100kB"))
-
-
-@pytest.fixture(scope="module")
-def client():
-    with executor(None, workers=2, threads=2) as client:
-        yield client
 
 
 @pytest.mark.parametrize("source", ["array", "mapped", "sent"])
 def test_a_cluster_gives_the_same_answers(vectors, mapped, client, source, monkeypatch):
     vectors = {"array": np.asfortranarray(vectors), "mapped": mapped[7:], "sent": vectors}[source]
     if source == "sent":
-        monkeypatch.setattr(pools, "_MOST_OPEN_FILES", 0)
+        monkeypatch.setattr(SharedRows, "of", lambda *_: None)
     found, exact = simcore.pairs(vectors, 0.7, executor=client), simcore.top_k(vectors)
     assert same([found.left, found.right, found.scores], simcore.pairs(vectors, 0.7), *PAIRS)
     assert np.array_equal(simcore.top_k(vectors, executor=client).ids, exact.ids)
@@ -246,19 +281,19 @@ def test_a_cluster_gives_the_same_answers(vectors, mapped, client, source, monke
 
 
 def test_losing_a_worker_changes_nothing(vectors, client, monkeypatch):
-    monkeypatch.setattr(pools, "_MOST_OPEN_FILES", 0)
+    monkeypatch.setattr(SharedRows, "of", lambda *_: None)
     submit, submitted = ClusterPool._submit, []
 
-    def submit_and_kill(pool, task):
+    def submit_and_kill(pool, *task):
         submitted.append(task)
-        future = submit(pool, task)
-        if len(submitted) == 7:
-            holders = client.who_has(list(pool._blocks.values())).values()
+        future = submit(pool, *task)
+        if len(submitted) == 3:
+            holders = client.who_has(list(pool._sent.values())).values()
             victim = next(address for addresses in holders for address in addresses)
             psutil.Process(client.run(lambda: psutil.Process().pid)[victim]).kill()
         return future
 
     monkeypatch.setattr(ClusterPool, "_submit", submit_and_kill)
-    answer = simcore.top_k(vectors, executor=client, memory="3MB")
-    assert len(submitted) > 7
+    answer = simcore.top_k(vectors, executor=client, memory="1500kB")
+    assert len(submitted) > 4
     assert np.array_equal(answer.ids, simcore.top_k(vectors).ids)

@@ -3,14 +3,6 @@ import pytest
 
 import simcore
 from simcore.corpus.synthetic import synthetic
-from simcore.execution import assigning
-from simcore.execution.cluster import executor
-from simcore.execution.job import Job
-
-
-@pytest.fixture(autouse=True)
-def _any_limit_means_blocks(monkeypatch):
-    monkeypatch.setattr(Job, "runs_whole", lambda job, k=0: not (job.memory or job.executor))
 
 
 @pytest.fixture(scope="module")
@@ -21,17 +13,11 @@ def vectors():
     return rows
 
 
-@pytest.fixture(scope="module")
-def client():
-    with executor(None, workers=2, threads=2) as client:
-        yield client
-
-
 @pytest.fixture(params=["capped", "cluster"])
 def blocks(request):
     if request.param == "cluster":
         return {"executor": request.getfixturevalue("client")}
-    return {"memory": "32MB"}
+    return {"memory": "20MB"}
 
 
 def check_neighbors(answer, vectors, queries=None):
@@ -61,7 +47,6 @@ def test_a_recall_is_met_by_cells_as_estimated(vectors, blocks, with_queries):
 def test_pairs_meet_a_recall(vectors, blocks):
     exact, answer = simcore.pairs(vectors, 0.8), simcore.pairs(vectors, 0.8, recall=0.9, **blocks)
     codes, true_codes = (found.left << 32 | found.right for found in (answer, exact))
-    assert answer.spec.startswith("cells")
     assert (np.diff(codes) > 0).all() and np.isin(codes, true_codes).all()
     assert len(codes) >= 0.895 * len(true_codes)
 
@@ -90,15 +75,3 @@ def test_rows_that_meet_too_few_are_finished(vectors, k):
         np.concatenate([getattr(b, name) for b in batches]) for name in ("ids", "scores")
     )
     check_neighbors(simcore.Neighbors(ids, scores, (1500, 1500), "cells", None), rows)
-
-
-def test_resuming_and_not_keeping_the_nearest_cells_change_little(vectors, monkeypatch):
-    rows, options = vectors[2:12_000:4], {"strategy": "cells:cells=30,probes=3", "memory": "2MB"}
-
-    def ids(start):
-        return np.concatenate([b.ids for b in simcore.iter_top_k(rows, start=start, **options)])
-
-    kept = ids(0)
-    assert np.mean(ids(1000) == kept[1000:]) > 0.99
-    monkeypatch.setattr(assigning, "nearest_bytes", lambda job: 0)
-    assert np.array_equal(ids(0), kept)

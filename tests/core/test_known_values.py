@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 
 import simcore
+from simcore.core.keys import unpack
 from simcore.core.rows import read_rows
+from simcore.core.source import Source
 from simcore.core.threads import Workers
+from simcore.engine.encoding import as_bits
+from simcore.engine.lists import Lists
+from simcore.engine.planes import pack_bits
+from simcore.engine.reducers import TopK
+from simcore.engine.scan import Scan
 from simcore.strategies import registry
-from simcore.strategies.engine.encoding import as_bits
-from simcore.strategies.engine.scanning import Scan
-from simcore.strategies.engine.visiting import best_met
-from simcore.strategies.keys import unpack
-from simcore.strategies.planes import pack_bits
 
 EXACT = [name for name, kind in registry().items() if kind().exact]
 
@@ -42,7 +44,8 @@ def test_fox_sentences(spec, foxes):
 
 def test_hamming_distances_of_four_bit_codes():
     bits = np.array([[digit == "1" for digit in code] for code in ("0111", "1000", "0110")])
-    codes = as_bits(read_rows(np.ones((3, 1)), Workers()), pack_bits(bits))
-    scan = Scan(codes, codes, Workers(), rescore=False)
-    ids, closeness = unpack(best_met(scan, [scan.everything()], 2).keys)
+    codes = as_bits(Source.of(read_rows(np.ones((3, 1)), Workers())), pack_bits(bits), Workers())
+    nearest = TopK.of(Lists.ranked(3, 2))
+    Scan(codes, codes, Workers(), rescore=False, self_join=True).reduce(nearest)
+    ids, closeness = unpack(nearest.lists.keys)
     assert dict(zip(ids[0], -closeness[0], strict=True)) == {1: 4, 2: 1}

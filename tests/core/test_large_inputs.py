@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import simcore
+from simcore.core import work
 from simcore.corpus.synthetic import synthetic
+from simcore.engine import costs
 from simcore.strategies import parse
-from simcore.strategies.engine import planning
 from simcore.testing.subject import true_cosines
 
 SAMPLE = np.arange(0, 30_000, 20)
@@ -44,13 +45,16 @@ def test_pruning_changes_no_answer(vectors, monkeypatch):
         neighbors, found = simcore.top_k(vectors), simcore.pairs(vectors, 0.8)
         return neighbors.ids, neighbors.scores, found.left, found.right, found.scores
 
-    def force_head(scan, *_):
-        return planning.principal_axes(scan.members.rows, scan.members.frame.mean, 96)
-
-    monkeypatch.setattr(planning, "best_head", force_head)
-    pruned = answers()
-    monkeypatch.setattr(planning, "best_head", lambda *arguments: None)
-    assert all(map(np.array_equal, pruned, answers()))
+    monkeypatch.setattr(costs, "pca_ns", lambda *_: 0)
+    monkeypatch.setattr(costs, "sieve_ns", lambda *_: 1)
+    with work.counted() as done:
+        pruned = answers()
+    assert done.phases.count("pruning") == 2 and "warm start" in done.phases
+    monkeypatch.setattr(costs, "pca_ns", lambda *_: np.inf)
+    monkeypatch.setattr(costs, "WORTH_A_WARM_START_NS", np.inf)
+    with work.counted() as done:
+        assert all(map(np.array_equal, pruned, answers()))
+    assert not {"pruning", "warm start"} & set(done.phases)
 
 
 @pytest.mark.parametrize("threshold", [0.5, 0.9])
@@ -92,6 +96,28 @@ def test_a_recall_target_for_pairs(vectors):
     assert len(simcore.pairs(distinct, 0.8, recall=0.9)) >= 0.895 * len(
         simcore.pairs(distinct, 0.8)
     )
+
+
+@pytest.mark.parametrize("heavy", ["queries", "corpus"])
+def test_a_recall_target_holds_where_three_rows_have_most_of_the_pairs(heavy):
+    rng = np.random.default_rng(0)
+    many, hub = synthetic(40_000), rng.normal(size=384).astype("f4")
+    others = many[20_000:] + 0.003 * many.std() * rng.normal(size=(20_000, 384)).astype("f4")
+    many[:20_000] = hub + 0.5 * rng.normal(size=(20_000, 384))
+    others[[5, 7000, 19_000]] = hub
+    corpus, queries = (many, others) if heavy == "queries" else (others, many)
+    exact, answer = (simcore.pairs(corpus, 0.87, queries=queries, recall=r) for r in (None, 0.95))
+    assert len(exact) > 60_000 and len(answer) >= 0.945 * len(exact)
+
+
+def test_a_recall_target_holds_among_near_ties():
+    rng = np.random.default_rng(0)
+    rows = synthetic(30_000)
+    rows[:22_000] = rows[rng.integers(3, size=22_000)] + 0.05 * rows.std() * rng.normal(
+        size=(22_000, 384)
+    )
+    kth = simcore.top_k(rows).scores[:, -1:]
+    assert np.mean(simcore.top_k(rows, recall=0.95).scores >= kth - 1e-5) >= 0.945
 
 
 def test_noise_has_no_shortcut_so_a_recall_target_goes_exact():

@@ -4,10 +4,15 @@ from typing import ClassVar
 
 import numpy as np
 
+from simcore.core import keys
+from simcore.core.keys import Ranked
 from simcore.core.rows import Floats
 from simcore.core.threads import spans
-from simcore.strategies import finishing, found
-from simcore.strategies.base import Choice, Found, Ranked, Search, Strategy
+from simcore.engine import found
+from simcore.engine.found import Found
+from simcore.engine.plan import Plan
+from simcore.execution.job import Job
+from simcore.strategies import Search, Strategy, finishing
 from simcore.strategies.chunked import Chunked
 
 
@@ -24,12 +29,12 @@ class Peer(Strategy):
         """Raw results: the row itself and -1 may appear, and a NaN score is worked out later."""
         raise NotImplementedError
 
-    def choose(self, search: Search, job: str, goal: float) -> Choice:
-        if search.shape[1] < self.fewest_rows:
-            return Choice(Chunked(), 1.0)
-        return super().choose(search, job, goal)
+    def fit(self, job: Job) -> Plan:
+        return Chunked().fit(job) if job.shape[1] < self.fewest_rows else super().fit(job)
 
     def top_k(self, search: Search, k: int) -> Ranked:
+        if search.shape[1] < self.fewest_rows:  # a short block
+            return keys.unpack(finishing.exact_keys(search, np.arange(search.shape[0]), k))
         raw = self.neighbors(search, finishing.fetch_count(search, k, self.exact))
         return finishing.finish_top_k(search, k, raw, self.exact)
 
@@ -38,10 +43,10 @@ def pairs_by_batch(
     search: Search, threshold: float, size: int, within: Callable[[Floats, float], Found]
 ) -> Found:
     """`within(queries, threshold)` gives how many rows each query reaches, their ids and scores."""
-    counter, parts = found.PairCounter(search.memory), []
+    parts = []
     for rows in spans(search.shape[0], size):
         counts, right, scores = within(search.queries[rows], finishing.loosened(threshold))
         left = np.repeat(np.arange(rows.start, rows.stop), counts)
         parts.append(finishing.finish_pairs(search, (left, right, scores), threshold))
-        counter.add(len(parts[-1][0]))
+        search.counter.add(len(parts[-1][0]))
     return found.join(parts)

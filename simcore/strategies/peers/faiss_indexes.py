@@ -4,8 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from simcore.core.rows import Floats, as_rows
-from simcore.strategies.base import Found, Ranked, Search
+from simcore.core.keys import Ranked
+from simcore.core.rows import Floats, as_rows, sample_ids
+from simcore.engine.found import Found
+from simcore.strategies import Search
 from simcore.strategies.peers.base import Peer, pairs_by_batch
 
 
@@ -60,7 +62,7 @@ class FaissLsh(Peer):
         faiss = _faiss(search)
         index = faiss.IndexRefineFlat(faiss.IndexLSH(search.dim, self.nbits, True, True))
         index.k_factor = max(1, (self.rerank + search.symmetric + 0.5) / count)
-        index.train(search.corpus[search.corpus_rows.sample(8192)])
+        index.train(search.corpus[sample_ids(search.shape[1], 8192, 0)])
         index.add(search.corpus)
         distances, ids = index.search(search.queries, count)
         return ids, 1 - distances / 2
@@ -101,7 +103,7 @@ class FaissIvfpq(Peer):
         lists.nprobe = self.probes
         lists.cp.min_points_per_centroid = lists.pq.cp.min_points_per_centroid = 1
         index.k_factor = max(1, (self.rerank + 0.5) / count)
-        index.train(corpus[search.corpus_rows.sample(max(4096, 64 * cells))])
+        index.train(corpus[sample_ids(rows, max(4096, 64 * cells), 0)])
         index.add(corpus)
         scores, ids = index.search(queries, count)
         return ids, scores

@@ -3,7 +3,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from simcore.strategies.base import Ranked, Search
+from simcore.core.keys import Ranked
+from simcore.strategies import Search
 from simcore.strategies.peers.base import Peer
 
 

@@ -3,8 +3,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from simcore.core.keys import Ranked
 from simcore.core.rows import Floats
-from simcore.strategies.base import Found, Ranked, Search
+from simcore.engine.found import Found
+from simcore.strategies import Search
 from simcore.strategies.peers.base import Peer, pairs_by_batch
 
 

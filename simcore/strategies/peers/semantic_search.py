@@ -3,8 +3,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from simcore.core.keys import Ranked
 from simcore.core.rows import Floats
-from simcore.strategies.base import Ranked, Search
+from simcore.strategies import Search
 from simcore.strategies.peers.base import Peer
 
 

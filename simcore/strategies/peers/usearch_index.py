@@ -3,8 +3,9 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from simcore.core.keys import Ranked
 from simcore.core.threads import spans
-from simcore.strategies.base import Ranked, Search
+from simcore.strategies import Search
 from simcore.strategies.peers.base import Peer
 
 _SPARE_CANDIDATES = 6

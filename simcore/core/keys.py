@@ -7,11 +7,14 @@ is the id. The best key is the smallest. Kernels use the same form.
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.core.mapping import release
 from simcore.core.rows import Floats, Ints
-from simcore.core.threads import Workers, spans
-from simcore.strategies.base import Ranked
+from simcore.core.source import row_chunks
+from simcore.core.threads import Workers
 
 Keys = NDArray[np.int64]
+Ranked = tuple[Ints, Floats]
+"""Ids and scores, of shape (queries, k), best first."""
 
 EMPTY = 0x7F80_0000_FFFF_FFFF
 """Id -1 with a score of minus infinity."""
@@ -35,14 +38,10 @@ def unpack(keys: Keys, workers: Workers | None = None) -> Ranked:
 
     def split(chunk: slice) -> None:
         ids[chunk], scores[chunk] = ids_of(keys[chunk]), scores_of(keys[chunk])
+        release(keys[chunk])
 
-    (workers or Workers()).map(split, chunks(keys))
+    (workers or Workers()).map(split, row_chunks(keys))
     return ids, scores
-
-
-def chunks(lists: Ints) -> list[slice]:
-    """Spans of rows that are short enough for temporary arrays to stay small."""
-    return spans(len(lists), 1 + (1 << 17) // lists.shape[1])
 
 
 def empty(rows: int, k: int) -> Keys:
@@ -57,6 +56,13 @@ def best(k: int, *lists: Keys) -> Keys:
         keys = keys[:, :k]
     keys.sort(axis=1)
     return keys[:, :k]
+
+
+def merged(a: Keys, b: Keys) -> Keys:
+    """The best of each row, from two lists of one length that may share keys."""
+    keys = np.sort(np.concatenate([a, b], axis=1), axis=1)
+    keys[:, 1:][keys[:, 1:] == keys[:, :-1]] = EMPTY
+    return best(a.shape[1], keys)
 
 
 def without_self(keys: Keys, own_ids: Ints) -> Keys:

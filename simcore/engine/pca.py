@@ -1,28 +1,23 @@
-"""The mean and the principal axes of a set of rows, from a sample."""
-
-from typing import NamedTuple
+"""The mean and the principal axes of a corpus, from a sample."""
 
 import numpy as np
 
 from simcore.core.rows import Floats, Rows
+from simcore.core.source import Source
+from simcore.core.threads import Workers
+
+PCA_ROWS = 4096
 
 
-class Frame(NamedTuple):
-    """What codes are taken relative to. Any frame gives true bounds; a good one, tight bounds."""
-
-    mean: Floats
-    axes: Floats | None = None
-    """Orthonormal columns, the most telling first, if they have been worked out."""
-
-
-def mean_of(rows: Rows) -> Floats:
+def mean_of(source: Source, workers: Workers) -> Floats:
     """Near enough the mean unit row."""
-    return rows.unit(rows.sample(min(1024, max(64, (1 << 17) // rows.dim)))).mean(axis=0)
+    return source.sample(min(1024, max(64, (1 << 17) // source.dim)), workers)[1].unit().mean(0)
 
 
 def principal_axes(rows: Rows, mean: Floats, count: int) -> Floats:
-    """Orthonormal columns along which a sample of the centered rows varies most."""
-    sample = rows.unit(rows.sample(4096)) - mean
+    """Orthonormal columns along which the centered rows vary most, the most telling first."""
+    sample = rows.unit()
+    sample -= mean
     basis = None
     if rows.dim > 512:
         # A full decomposition takes seconds here, so find the leading subspace first.

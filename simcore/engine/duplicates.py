@@ -7,49 +7,65 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.core import keys, ragged, work
+from simcore.core.keys import Ranked
 from simcore.core.rows import Floats, Ints, Rows
+from simcore.core.source import Source
 from simcore.core.threads import Workers, spans
-from simcore.strategies import keys, ragged
-from simcore.strategies.base import Ranked
 
+BYTES_PER_ROW = 48
 _GLANCE = 8
 _CHUNK_VALUES = 1 << 18
 
 
-def too_few_to_leave_out(copies: int, nonzero: NDArray[np.bool_], share: float = 0.01) -> bool:
-    """For an exact scan. A row of zeros ties with every other row, so it counts for far more."""
-    return copies < share * len(nonzero) and 1 - nonzero.mean() < 2e-4
+def find_duplicates(
+    source: Source, workers: Workers, least_share: float, room: float, start: int = 0
+) -> "Duplicates | None":
+    """The identical rows among those from `start`; None if they are under `least_share` of all.
 
+    `room` is the bytes of rows that may be read at once.
+    """
+    later = source.select(slice(start, None))
+    glances, nonzero = np.empty(len(later), np.uint64), np.ones(len(source), bool)
 
-def glance(rows: Rows) -> NDArray[np.uint64]:
-    """A hash of the norm and a few columns, which tells most rows apart at little cost."""
-    return _hash(rows.source[:, :_GLANCE])[rows.positions] ^ rows.inverse_norms.view(np.uint32)
+    def glance(span: slice, rows: Rows) -> None:
+        # The norm and a few columns tell most rows apart at little cost.
+        glances[span] = _hash(rows.source[rows.positions, :_GLANCE]) ^ rows.inverse_norms.view("u4")
+        nonzero[start:][span] = rows.inverse_norms > 0
 
-
-def first_copies(rows: Rows, workers: Workers) -> Ints | None:
-    """For each row, the lowest id of a row identical to it; None if all are distinct."""
-    glances = glance(rows)
+    later.map(glance, workers)
     ordered = np.sort(glances)
-    if not (ordered[1:] == ordered[:-1]).any():
+    repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
+    # A row of zeros ties with every other row, so it counts for far more.
+    if not repeats or (repeats < least_share * len(source) and nonzero.mean() > 1 - 2e-4):
         return None
-    first = _first_with_same(glances)
-    suspects = np.flatnonzero(first != np.arange(len(rows)))
-    size = max(1, _CHUNK_VALUES // rows.dim)
+    every = np.arange(len(source), dtype=np.int32)
+    first = np.r_[every[:start], start + _first_with_same(glances)]
+    del ordered
 
     def mismatched(ids: Ints) -> Ints:
-        def differ(chunk: slice) -> Ints:
-            return ids[chunk][(rows.values(ids[chunk]) != rows.values(first[ids[chunk]])).any(1)]
+        """Those rows that differ from the ones that `first` names."""
+        differ = np.empty(len(ids), bool)
+        for batch in spans(len(ids), max(256, int(min(len(ids), room / (1 + source.float_bytes))))):
+            originals, places = np.unique(first[ids[batch]], return_inverse=True)
+            held = source.select(originals).read(workers)
 
-        return np.concatenate(workers.map(differ, spans(len(ids), size)))
+            def compare(span: slice, rows: Rows, held: Rows = held, places: Ints = places) -> Ints:
+                return (rows.values() != held.values(places[span])).any(axis=1)
 
-    if len(others := mismatched(suspects)):
-        hashes = workers.map(
-            lambda part: _hash(rows.values(others[part])), spans(len(others), size)
-        )
+            differ[batch] = np.concatenate(source.select(ids[batch]).map(compare, workers))
+        return ids[differ]
+
+    if len(others := mismatched(np.flatnonzero(first != every))):
+        hashes = source.select(others).map(lambda _, rows: _hash(rows.values()), workers)
         first[others] = others[_first_with_same(np.concatenate(hashes))]
         collided = mismatched(others)
         first[collided] = collided
-    return first if (first != np.arange(len(rows))).any() else None
+    if (is_first := first == every).all():
+        return None
+    group_of = (np.cumsum(is_first, dtype=np.int32) - 1)[first]
+    work.note("duplicates", "%d distinct rows of %d", group_of.max() + 1, len(source))
+    return Duplicates(group_of, nonzero[is_first])
 
 
 def _hash(values: Floats) -> NDArray[np.uint64]:
@@ -61,33 +77,36 @@ def _hash(values: Floats) -> NDArray[np.uint64]:
 def _first_with_same(hashes: NDArray[np.uint64]) -> Ints:
     order = np.argsort(hashes)
     runs = np.flatnonzero(np.r_[True, hashes[order[1:]] != hashes[order[:-1]]])
-    first = np.empty(len(hashes), np.int64)
+    first = np.empty(len(hashes), np.int32)
     first[order] = np.repeat(np.minimum.reduceat(order, runs), np.diff(runs, append=len(order)))
     return first
 
 
 @dataclass(frozen=True)
-class Copies:
+class Duplicates:
     """Rows grouped by identity. Groups are numbered in the order of their lowest ids."""
 
-    distinct: Ints
     group_of: Ints
-    counts: Ints
-    own_scores: Floats
-    """What each group's rows score with each other: 1, or 0 if they are all zeros."""
+    nonzero: NDArray[np.bool_]
+    """For each group, whether its rows score 1 with each other, and not 0."""
 
-    @classmethod
-    def find(cls, rows: Rows, workers: Workers) -> "Copies | None":
-        first = first_copies(rows, workers)
-        return None if first is None else cls.of(first, rows.inverse_norms > 0)
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.group_of).astype(np.int32)
 
-    @classmethod
-    def of(cls, first: Ints, nonzero: NDArray[np.bool_]) -> "Copies":
-        """From the lowest id of each row's copies, and whether the row has any length."""
-        is_first = first == np.arange(len(first))
-        group_of = (np.cumsum(is_first) - 1)[first]
-        own_scores = nonzero[is_first].astype(np.float32)
-        return cls(np.flatnonzero(is_first), group_of, np.bincount(group_of), own_scores)
+    @cached_property
+    def members(self) -> Ints:
+        """The rows, group after group."""
+        return np.argsort(self.group_of, kind="stable").astype(np.int32)
+
+    @cached_property
+    def starts(self) -> Ints:
+        return ragged.starts(self.counts).astype(np.int32)
+
+    @cached_property
+    def distinct(self) -> Ints:
+        """The first row of each group."""
+        return self.members[self.starts]
 
     def expand_queries(self, ranked: Ranked, k: int, workers: Workers) -> Ranked:
         """Turn each query's best groups into its k best rows."""
@@ -117,7 +136,7 @@ class Copies:
                 ids[single], scores[single] = self._rows_of(*ranked_of(group_of[single]), k)
             if len(places := places[repeated]):
                 own, counts = np.unique(group_of[places], return_counts=True)
-                itself = keys.pack(own[:, None], self.own_scores[own, None])
+                itself = keys.pack(own[:, None], self.nonzero[own, None].astype(np.float32))
                 best = keys.best(k + 1, itself, keys.pack(*ranked_of(own)))
                 lists = keys.pack(*self._rows_of(*keys.unpack(best), k + 1))
                 lists = keys.without_self(np.repeat(lists, counts, axis=0), rows.start + places)
@@ -125,14 +144,6 @@ class Copies:
 
         workers.map(expand, spans(len(group_of), max(1, _CHUNK_VALUES // (4 * k))))
         return ids, scores
-
-    @cached_property
-    def _members(self) -> Ints:
-        return np.argsort(self.group_of, kind="stable")
-
-    @cached_property
-    def _starts(self) -> Ints:
-        return ragged.starts(self.counts)
 
     def _rows_of(self, groups: Ints, scores: Floats, k: int) -> Ranked:
         if groups.shape[1] < k:
@@ -150,7 +161,7 @@ class Copies:
         opens_tie[:, 1:] = scores[:, 1:] != scores[:, :-1]
         better = np.maximum.accumulate((np.cumsum(counts, axis=1) - counts) * opens_tie, axis=1)
         taken = np.clip(k - better, 0, counts)
-        rows = self._members[ragged.ranges(self._starts[groups].ravel(), taken.ravel())]
+        rows = self.members[ragged.ranges(self.starts[groups].ravel(), taken.ravel())]
         ordered = np.sort(np.repeat(np.cumsum(opens_tie), taken.ravel()) << 32 | rows)
         picked = ragged.starts(taken.sum(axis=1))[:, None] + np.arange(k)
         return ordered[picked] & 0xFFFF_FFFF, np.repeat(scores, taken.ravel())[picked]

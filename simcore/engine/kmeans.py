@@ -1,0 +1,115 @@
+"""Spherical k-means cells, found in one step or through a level of coarser cells."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from simcore import kernels
+from simcore.core import keys
+from simcore.core.rows import Floats, Ints, read_rows, sample_ids
+from simcore.core.source import Source
+from simcore.core.threads import Workers, spans
+from simcore.engine.encoding import Block, as_bytes, code_bytes
+from simcore.engine.groups import Candidates, Grouping, group_by
+from simcore.engine.lists import Lists, slot_count
+from simcore.engine.reducers import TopK
+from simcore.engine.scan import Scan
+from simcore.kernels.layout import SCALE
+
+MOST_FLAT_CELLS = 1024
+"""Among more cells than this, it pays to go through the coarse ones."""
+CELLS_PER_BRANCH = 72
+_TRAINING_ROWS_PER_CELL = 32
+_TRAINING_BRANCHES = 3
+_ROUNDS = 4
+_MOST_KEYS = 1 << 19
+
+
+def usual_cell_count(rows: int) -> int:
+    """More cells scan less but take longer to choose among; this about balances the two."""
+    return max(1, min(rows // 128, round(2 * math.sqrt(rows))))
+
+
+@dataclass(frozen=True)
+class Centroids:
+    mean: Floats
+    block: Block
+    coarse: "Centroids | None" = None
+    """Centroids of the centroids. Each has a branch of the cells, numbered consecutively."""
+    branches: Grouping | None = None
+
+    def __len__(self) -> int:
+        return len(self.block)
+
+    @classmethod
+    def train(
+        cls, source: Source, mean: Floats, cells: int, seed: int, workers: Workers, room: float
+    ) -> "Centroids":
+        """On a sample, which is encoded afresh in each round if it takes more than `room`."""
+        drawn = sample_ids(len(source), cells * _TRAINING_ROWS_PER_CELL, seed)
+        sample, most = (
+            source.select(np.sort(drawn)),
+            int(min(len(drawn), room / code_bytes(source.dim))),
+        )
+        sums = source.select(np.sort(drawn[:cells])).read(workers).unit()
+        for _ in range(_ROUNDS):
+            centroids = cls.of(sums, mean, workers, two_levels=len(sums) > MOST_FLAT_CELLS)
+            sums, counts = np.zeros_like(sums), np.zeros(len(sums), np.float32)
+            for span in spans(len(sample), max(256, most)):
+                block = as_bytes(sample.select(span), mean, workers, floats=False)
+                labels = centroids.nearest(block, 1, _TRAINING_BRANCHES, workers)[:, 0].astype("i4")
+                kernels.grouping.add_by_label(
+                    block.words, block.terms[:, SCALE].copy(), labels, sums
+                )
+                counts += np.bincount(labels, minlength=len(sums))
+            # An empty cell keeps its place.
+            sums = np.where(
+                counts[:, None] > 0, sums + counts[:, None] * mean, centroids.block.rows.source
+            )
+        return cls.of(sums, mean, workers, two_levels=len(sums) > 2 * CELLS_PER_BRANCH)
+
+    @classmethod
+    def of(cls, centers: Floats, mean: Floats, workers: Workers, two_levels: bool) -> "Centroids":
+        """With two levels, the cells are put in the order of their branches."""
+        source = Source.of(read_rows(centers, workers))
+        block = as_bytes(source, mean, workers).estimating()
+        if not two_levels:
+            return cls(mean, block)
+        coarse = cls.train(source, mean, len(centers) // CELLS_PER_BRANCH, 0, workers, np.inf)
+        used, labels = np.unique(coarse.nearest(block, 1, None, workers), return_inverse=True)
+        branches = group_by(labels, len(used))
+        coarse = cls.of(coarse.block.rows.source[used], mean, workers, False)
+        block = cls.of(centers[branches.rows], mean, workers, False).block
+        return cls(mean, block, coarse, branches._replace(rows=np.arange(len(block), dtype="i4")))
+
+    def nearest(self, rows: Block, count: int, branches: int | None, workers: Workers) -> Ints:
+        """Each row's nearest cells, in order: of all, or of those in its nearest `branches`."""
+        nearest = np.empty((len(rows), count), np.uint16 if len(self) <= 2**16 else np.int32)
+
+        def find(span: slice) -> None:
+            some, reducer = rows.select(span), TopK.of(Lists.ranked(span.stop - span.start, count))
+            rounds = None
+            if branches and self.coarse and self.branches and branches < len(self.coarse):
+                near = self.coarse.nearest(some, branches, None, Workers())
+                rounds = probing(near, self.branches, within=False)
+            Scan(some, self.block, Workers(), rescore=False).reduce(reducer, rounds)
+            found = keys.ids_of(reducer.lists.keys)
+            # Where the branches hold too few cells, the nearest stands for the rest.
+            nearest[span] = np.where(found < 0, found[:, :1], found)
+
+        size = min(_MOST_KEYS // slot_count(count), max(128, -(-len(rows) // workers.threads)))
+        workers.map(find, spans(len(rows), max(1, min(size, 8192))))
+        return nearest
+
+
+def probing(nearest: Ints, cells: Grouping, within: bool) -> Iterator[Candidates]:
+    """Nearest cells first, so that cutoffs have risen before the far ones are scanned.
+
+    `within` is whether the cells hold the queries themselves, each in its nearest.
+    """
+    count = len(cells.starts)
+    yield Candidates.within(cells) if within else Candidates(group_by(nearest[:, 0], count), cells)
+    if nearest.shape[1] > 1:
+        yield Candidates(group_by(nearest[:, 1:], count), cells)

@@ -1,0 +1,225 @@
+"""`recall=`: the cheapest plan that reaches a recall, judged on a sample of the job's own rows.
+
+`cells` finds a pair exactly when one of its rows probes the other's cell. So once a sample's true
+pairs are known, the recall at every number of probes can be read off without running any.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from simcore.core import keys, work
+from simcore.core.rows import Floats, Ints, sample_ids
+from simcore.core.source import Source
+from simcore.core.threads import Workers
+from simcore.engine import costs, found
+from simcore.engine.encoding import Block, as_bytes, code_bytes
+from simcore.engine.exact import ExactPlan, rescored
+from simcore.engine.kmeans import CELLS_PER_BRANCH, MOST_FLAT_CELLS
+from simcore.engine.lists import slot_count
+from simcore.engine.pca import mean_of
+from simcore.engine.plan import Finished, Plan
+from simcore.engine.reducers import Reducer
+from simcore.engine.sampling import TruePairs
+from simcore.engine.scan import Scan
+from simcore.execution.job import Job
+from simcore.execution.pairs import pair_batches
+from simcore.strategies.cells import RESCORE_MARGIN, Cells, CellsPlan
+from simcore.strategies.simd import Simd
+
+_SAMPLE_ROWS = 640
+
+
+def cheapest_plan(job: Job, recall: float) -> Plan:
+    """Exact search, unless another plan is expected to reach the recall in less time."""
+    to_beat = costs.exact_ns(job.kind, job.shape[0], job.pair_count, job.corpus.dim)
+    plan = None
+    if (
+        to_beat >= costs.WORTH_TUNING_NS
+        and job.shape[0] >= 8 * _SAMPLE_ROWS
+        and job.shape[1] >= 2048
+    ):
+        with work.phase("tuning"):
+            quiet = replace(job, workers=Workers(job.workers.threads), answer_bytes=0)
+            plan = (_for_pairs if job.kind == "pairs" else _for_top_k)(quiet, recall, to_beat)
+    return plan or Simd().fit(job)
+
+
+def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
+    sample, ranks = true_neighbors(
+        job, min(max(_SAMPLE_ROWS, job.shape[0] // 500), 4 * _SAMPLE_ROWS)
+    )
+    # The shortest list in which int8 scores lose only a small part of what may be lost.
+    for rerank in range(slot_count(job.goal + 2 + job.goal // 8) - 1, _widest(job.goal) + 1, 8):
+        if sample.weights @ (ranks >= rerank) <= (1 - recall) / 5 * sample.totals.sum():
+            return _tuned_cells(
+                job, recall, [sample], Cells(rerank=rerank), ranks >= rerank, to_beat
+            )
+    # Near-ties all around: rows must be compared exactly, which costs more the more of them tie.
+    crowded = np.mean(ranks >= _widest(job.goal))
+    to_beat /= 1.5 + 4 * crowded * costs.rescore_ns(job.corpus.dim) / costs.screen_ns(
+        job.corpus.dim
+    )
+    return _tuned_cells(job, recall, [sample], Cells(), False, to_beat)
+
+
+def _for_pairs(job: Job, recall: float, to_beat: float) -> Plan | None:
+    try:
+        samples = [
+            _true_pairs(job, flip) for flip in ((False,) if job.self_join else (False, True))
+        ]
+    except found.TooManyPairs:  # so many that finding them is not the cost
+        return None
+    if not all(sample.could_show(recall) for sample in samples):
+        return None
+    return _tuned_cells(job, recall, samples, Cells(), False, to_beat)
+
+
+def _tuned_cells(
+    job: Job,
+    recall: float,
+    samples: list[TruePairs],
+    base: Cells,
+    lost: np.ndarray | bool,
+    to_beat: float,
+) -> CellsPlan | None:
+    """The fewest probes that satisfy every sample. `lost` marks pairs that no probe would find."""
+    rows = min(job.shape[1], 4 * job.shape[0])
+    cells = max(1, min(rows // 128, round(max(2 * math.sqrt(rows), rows / 200))))
+    if _cells_ns(job, replace(base, cells=cells, probes=1)) >= to_beat:
+        return None
+    centroids = replace(base, cells=cells).fit(job).centroids
+    for most in 15, 31, 63, 127, 255:
+        branches = None if cells <= MOST_FLAT_CELLS else 4 + most // 4
+        trial = replace(base, cells=cells, probes=min(most, cells), branches=branches)
+        plan = trial.with_centroids(job, centroids)
+        reached = [
+            sample.first_enough(
+                recall, np.where(lost, plan.probes, _first_probe(job, plan, sample)), plan.probes
+            )
+            for sample in samples
+        ]
+        if all(reached):
+            first, estimate = max(filter(None, reached))
+            tuned = replace(trial, probes=first + 1)
+            if _cells_ns(job, tuned) < to_beat:
+                return replace(tuned.with_centroids(job, centroids), estimated_recall=estimate)
+        if all(reached) or _cells_ns(job, trial) >= to_beat:
+            break
+    return None
+
+
+def _cells_ns(job: Job, spec: Cells) -> float:
+    assert spec.cells
+    (queries, corpus), dim, k = job.shape, job.corpus.dim, job.goal if job.kind == "top-k" else 0
+    centroids = min(spec.cells, spec.branches * CELLS_PER_BRANCH if spec.branches else spec.cells)
+    assigning = costs.probe_ns(dim, centroids) + costs.list_ns(spec.probes, centroids)
+    # Rows gather in the large cells.
+    size = 1.25 * corpus / spec.cells
+    each = assigning + spec.probes * costs.probe_ns(dim, size)
+    each += (
+        costs.list_ns(spec.rerank or k, size * spec.probes) + k * costs.rescore_ns(dim) if k else 0
+    )
+    return queries * each + (not job.self_join) * corpus * costs.probe_ns(dim, centroids)
+
+
+def _first_probe(job: Job, plan: CellsPlan, sample: TruePairs) -> Ints:
+    """For each pair, the first probe at which its rows meet; or the number of probes."""
+
+    def nearest(source: Source, rows: Ints, asks: bool) -> Ints:
+        distinct, places = np.unique(rows, return_inverse=True)
+        return plan.annotate(source.select(distinct), job.workers, asks)[0][places]
+
+    ours, theirs = (
+        nearest(job.queries, sample.queries, True),
+        nearest(job.corpus, sample.partners, job.self_join),
+    )
+    meets = ours == theirs[:, :1]
+    if job.self_join:
+        meets |= theirs == ours[:, :1]
+    return np.where(meets.any(axis=1), meets.argmax(axis=1), plan.probes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _EstimatePlan(Plan):
+    """Every pair, ranked on int8 scores."""
+
+    mean: Floats
+
+    streams: ClassVar[bool] = True
+
+    def row_bytes(self, source: Source) -> float:
+        return code_bytes(source.dim) + 24
+
+    def encode(self, source: Source, workers: Workers) -> Block:
+        return as_bytes(source, self.mean, workers, floats=False).estimating()
+
+    def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
+        Scan(queries, corpus, workers, False, reducer.self_join).reduce(reducer)
+
+
+def _widest(k: int) -> int:
+    return slot_count(max(k + 24, 3 * k // 2)) - 1
+
+
+def true_neighbors(job: Job, size: int) -> tuple[TruePairs, Ints]:
+    """Those of some of the queries; and each one's rank by int8 score, if that would keep it."""
+    k, mean = job.goal, mean_of(job.corpus, job.workers)
+    copies = np.ones(job.shape[1], np.int32) if job.copies is None else job.copies
+    if job.self_join:  # a row is drawn as often as the rows that it stands for would be
+        drawn = np.searchsorted(np.cumsum(copies), sample_ids(copies.sum(), size, 4), side="right")
+    else:
+        drawn = sample_ids(job.shape[0], size, 4)
+    rows, places = np.unique(drawn, return_inverse=True)
+    asking, wide = (
+        job.asking(job.queries.select(rows)),
+        min(_widest(k), job.shape[1] - job.self_join),
+    )
+
+    def gathered(batches: Finished) -> keys.Keys:
+        return np.concatenate([lists.keys for _, lists in batches])
+
+    rough, best = [], []
+    for span, lists in asking.top_k(_EstimatePlan(mean=mean), wide):
+        rough.append(lists.keys)
+        best.append(gathered(rescored(asking, span, lists, k, np.inf)))
+    (rough_ids, estimates), truth = keys.unpack(np.concatenate(rough)), np.concatenate(best)
+    # Where even the end of the rough list is within the rounding, a neighbor may lie past it.
+    rounding = np.abs(estimates[:, :k] - keys.scores_of(truth)).max(axis=1)
+    doubtful = keys.scores_of(truth[:, -1]) - estimates[:, -1] < 3 * np.maximum(
+        rounding, rounding.mean()
+    )
+    if len(again := np.flatnonzero(doubtful)):
+        truth[again] = gathered(
+            job.asking(job.queries.select(rows[again])).top_k(ExactPlan(mean=mean), k)
+        )
+    partners = keys.ids_of(truth)
+    rough_ids[estimates < estimates[:, k - 1 : k] - RESCORE_MARGIN] = -1
+    ranks = np.array([_places(*row, wide) for row in zip(partners, rough_ids, strict=True)])
+    own_copies = (copies[rows, None] - 1) if job.self_join else 0
+    before = own_copies + np.cumsum(copies[partners], axis=1) - copies[partners]
+    weights = np.clip(k - before, 0, copies[partners])
+    return TruePairs.of_neighbors(drawn, partners[places], weights[places]), ranks[places].ravel()
+
+
+def _places(wanted: Ints, among: Ints, absent: int) -> Ints:
+    same = wanted[:, None] == among
+    return np.where(same.any(axis=1), same.argmax(axis=1), absent)
+
+
+def _true_pairs(job: Job, flip: bool) -> TruePairs:
+    """Those of a sample of the queries or, with `flip`, of the corpus. A few rows may have most."""
+    side, other = (job.corpus, job.queries) if flip else (job.queries, job.corpus)
+    rows = np.sort(sample_ids(len(side), max(2 * _SAMPLE_ROWS, len(side) // 200), 4))
+    asking = replace(job.asking(side.select(rows)), corpus=other, self_join=False)
+    counter, parts = found.PairCounter(min(job.budget / 2, 1 << 27)), []
+    for _, part in pair_batches(asking, ExactPlan(mean=mean_of(job.corpus, job.workers)), 0, True):
+        counter.add(len(part[0]))
+        parts.append(part)
+    draws, partners, _ = found.join(parts)
+    if job.self_join:
+        draws, partners = (column[rows[draws] != partners] for column in (draws, partners))
+    ends = (partners, rows[draws]) if flip else (rows[draws], partners)
+    return TruePairs.of_pairs(*ends, draws, len(rows), len(side))
