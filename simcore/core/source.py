@@ -206,4 +206,4 @@ def take_rows(array: np.ndarray, index: slice | Ints) -> np.ndarray:
 def _take(numbers: Numbers, index: slice | Ints) -> Numbers:
     if isinstance(numbers, range) and not isinstance(index, slice):
         return (numbers.start + index).astype(np.int32)
-    return numbers[index]  # type: ignore[index]
+    return numbers[index]  # type: ignore[return-value]

@@ -5,6 +5,7 @@ A reducer takes the scores of one pair of blocks, inside `with reducer:`. For a 
 """
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -54,7 +55,7 @@ class Reducer:
 class TopK(Reducer):
     """Keeps each query's k best; and each corpus row's too, if it is lent their lists."""
 
-    loans: list[tuple[Lists, slice | Ints]]
+    loans: Sequence[tuple[Lists, slice | Ints]]
     """Rows of the job's lists: those of the queries, and maybe those of the corpus block."""
     sides: list[Lists] = field(default_factory=list)
 
@@ -122,7 +123,7 @@ class Threshold(Reducer):
         if self.wanted:
             reached[: max(0, self.wanted.start - rows.start)] = False
             reached[max(0, self.wanted.stop - rows.start) :] = False
-        self.counter.add(np.count_nonzero(reached) // (2 if self._overlaps(tile) else 1))
+        self.counter.add(int(np.count_nonzero(reached)) // (2 if self._overlaps(tile) else 1))
         left, right = _where(reached)
         found = np.maximum(scores[left, right], -1)
         left, right = left + rows.start, right + columns.start + first_id

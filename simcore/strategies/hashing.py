@@ -166,7 +166,7 @@ class HammingPlan(Plan):
                 parts[place] = left[reached], right[reached], scores[reached]
             reducer.parts += scan.named(parts, candidates)
 
-    def _farthest(self, lengths: Floats, threshold: float) -> Floats:
+    def _farthest(self, lengths: Floats, threshold: float) -> np.ndarray:
         # Rows at cosine t are √(2 - 2t) apart. Seen from the center, the angle between them is
         # then at most that of two rows at the shorter one's length.
         cosine = 1 - (1 - threshold) / np.maximum(lengths.astype(np.float64) ** 2, 1e-30)

@@ -168,6 +168,7 @@ def true_neighbors(job: Job, size: int) -> tuple[TruePairs, Ints]:
     """Those of some of the queries; and each one's rank by int8 score, if that would keep it."""
     k, mean = job.goal, mean_of(job.corpus, job.workers)
     copies = np.ones(job.shape[1], np.int32) if job.copies is None else job.copies
+    drawn: Ints
     if job.self_join:  # a row is drawn as often as the rows that it stands for would be
         drawn = np.searchsorted(np.cumsum(copies), sample_ids(copies.sum(), size, 4), side="right")
     else:
@@ -221,5 +222,5 @@ def _true_pairs(job: Job, flip: bool) -> TruePairs:
     draws, partners, _ = found.join(parts)
     if job.self_join:
         draws, partners = (column[rows[draws] != partners] for column in (draws, partners))
-    ends = (partners, rows[draws]) if flip else (rows[draws], partners)
-    return TruePairs.of_pairs(*ends, draws, len(rows), len(side))
+    queries, partners = (partners, rows[draws]) if flip else (rows[draws], partners)
+    return TruePairs.of_pairs(queries, partners, draws, len(rows), len(side))

@@ -169,6 +169,7 @@ def answers_alike_in_blocks(subject: Subject) -> None:
     own = type(strategy).__module__.startswith("simcore.") and not strategy.peer
     vectors = _clustered(600 if strategy.own_threads else 150, 40)
     vectors[::9], vectors[50] = vectors[4], 0
+    options: dict[str, Any]
     for options in [{}] + [{"executor": subject.cluster}] * (subject.cluster is not None):
         for queries in None, vectors[::2] + 0.1:
             # torch's matrix is handed over as the device rounds it.
