@@ -17,6 +17,7 @@ STRATEGIES = {
     "lsh": ("tuned", SEARCHES),
     "buckets": ("tuned", SEARCHES),
     "cells": ("tuned", SEARCHES),
+    "graph": ("tuned", TOP_K),
     "torch": ("extra", ALL_JOBS),
     "faiss-flat": ("extra", SEARCHES),
     "faiss-lsh": ("extra", TOP_K),
@@ -24,6 +25,8 @@ STRATEGIES = {
     "faiss-hnsw": ("extra", TOP_K),
     "sklearn": ("extra", ALL_JOBS),
     "sentence-transformers": ("extra", ("matrix", "top-k")),
+    "rabitq-symqg": ("extra", TOP_K),
+    "rabitq-ivf": ("extra", TOP_K),
     "usearch": ("extra", TOP_K),
     "pynndescent": ("slow start", TOP_K),
 }

@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from simcore.core.answers import Neighbors, Pairs
     from simcore.corpus.embedding import embed
     from simcore.deduplication import Deduplication, dedupe
+    from simcore.index import Index
     from simcore.rowwise import paired
 
 __all__ = [
     "Deduplication",
+    "Index",
     "Neighbors",
     "Pairs",
     "dedupe",
@@ -26,6 +28,7 @@ __all__ = [
 
 _HOMES = {
     "Deduplication": "deduplication",
+    "Index": "index",
     "Neighbors": "core.answers",
     "Pairs": "core.answers",
     "dedupe": "deduplication",

@@ -1,6 +1,6 @@
 """The one route of each job: from a strategy and a `Job` to batches of the answer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -20,14 +20,11 @@ from simcore.execution.matrix import fill_matrix
 from simcore.execution.pairs import pair_batches, refuse_hopeless
 from simcore.strategies import Strategy
 
-Batch = TypeVar("Batch")
+Result = TypeVar("Result")
 
 
 def matrix(strategy: Strategy, job: Job, out: Any, bounded: bool) -> Any:
-    def steps() -> Iterator[Any]:
-        yield fill_matrix(job, fitted(strategy, job), out, bounded)
-
-    return next(guarded(strategy, job, steps()))
+    return once(strategy, job, lambda: fill_matrix(job, fitted(strategy, job), out, bounded))
 
 
 def pairs(strategy: Strategy, job: Job, start: int, streaming: bool) -> Iterator[Pairs]:
@@ -147,18 +144,19 @@ def _expanded(
         start = max(start, stop)
 
 
-def guarded(strategy: Strategy, job: Job, steps: Iterator[Batch]) -> Iterator[Batch]:
-    """Hold BLAS to the job's threads while each batch is made, and not while the caller has it."""
-    while True:
-        try:
-            with blas_threads(1 if strategy.own_threads else job.workers.threads):
-                batch = [next(steps, None)]
-        except ValueError:
-            _raise_first_fault(job)
-            raise
-        if batch[0] is None:
-            return
-        yield batch.pop()  # type: ignore[misc]
+def once(strategy: Strategy, job: Job, step: Callable[[], Result]) -> Result:
+    """Run a step with BLAS held to the job's threads."""
+    try:
+        with blas_threads(1 if strategy.own_threads else job.workers.threads):
+            return step()
+    except ValueError:
+        _raise_first_fault(job)
+        raise
+
+
+def guarded(strategy: Strategy, job: Job, steps: Iterator[Result]) -> Iterator[Result]:
+    """Each of the steps `once`, so that BLAS is not held while the caller has a batch."""
+    return iter(lambda: once(strategy, job, lambda: next(steps, None)), None)
 
 
 def _raise_first_fault(job: Job) -> None:

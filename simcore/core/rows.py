@@ -20,7 +20,7 @@ MAX_ROWS = 2**31 - 1
 NEAR_ONE = 1 - 1e-4
 
 # Products of rows whose squared norms lie between these neither overflow nor lose digits.
-_SAFE_SQUARES = (1e-20, 1e20)
+SAFE_SQUARES = (1e-20, 1e20)
 _CHUNK_VALUES = 1 << 20
 
 
@@ -142,10 +142,10 @@ def read_rows(vectors: Any, workers: Workers, name: str = "vectors", first: int 
         with np.errstate(all="ignore"):
             if source is not vectors:
                 source[chunk] = vectors[chunk]
-            squares[chunk] = _squared_norms(source[chunk])
+            squares[chunk] = squared_norms(source[chunk])
 
     workers.map(measure, chunks)
-    unsafe = ~((squares >= _SAFE_SQUARES[0]) & (squares <= _SAFE_SQUARES[1]))
+    unsafe = ~((squares >= SAFE_SQUARES[0]) & (squares <= SAFE_SQUARES[1]))
     for chunk in chunks if unsafe.any() else []:
         ids = chunk.start + np.flatnonzero(unsafe[chunk])
         if not len(ids):
@@ -159,7 +159,7 @@ def read_rows(vectors: Any, workers: Workers, name: str = "vectors", first: int 
         if largest.any():
             source = source.copy() if source is vectors else source
             source[ids] = wide / np.where(largest > 0, largest, 1)
-            squares[ids] = _squared_norms(source[ids])
+            squares[ids] = squared_norms(source[ids])
 
     source = source.view(np.ndarray)
     source.flags.writeable = False
@@ -167,7 +167,7 @@ def read_rows(vectors: Any, workers: Workers, name: str = "vectors", first: int 
     return Rows(source, np.arange(count, dtype=np.int32), inverse_norms.astype(np.float32))
 
 
-def _squared_norms(rows: Floats) -> NDArray[np.float64]:
+def squared_norms(rows: Floats) -> NDArray[np.float64]:
     # Short float32 sums, added in float64: one long sum would drift on wide rows.
     squares = np.zeros(len(rows))
     for part in spans(rows.shape[1], 512):

@@ -90,3 +90,13 @@ def exact_ns(kind: str, queries: int, pairs: float, dim: int) -> float:
     """Exact search, for the job "top-k" or "pairs"."""
     share, encodings = {"top-k": (0.55, 35), "pairs": (0.22, 4)}[kind]
     return pairs * screen_ns(dim) * share + queries * encodings * encode_ns(dim)
+
+
+def graph_ns(width: int, row_bytes: int) -> float:
+    """One query's walk over a graph."""
+    return 5000 + width * (100 + 1.2 * row_bytes)
+
+
+def single_scan_ns(dim: int) -> float:
+    """For one query to be screened against one row."""
+    return 2 + dim / 128

@@ -100,13 +100,14 @@ class Duplicates:
         return np.argsort(self.group_of, kind="stable").astype(np.int32)
 
     @cached_property
-    def starts(self) -> Ints:
-        return ragged.starts(self.counts).astype(np.int32)
+    def bounds(self) -> Ints:
+        """Where each group starts in `members`, and where the last one ends."""
+        return np.r_[0, np.cumsum(self.counts)].astype(np.int32)
 
     @cached_property
     def distinct(self) -> Ints:
         """The first row of each group."""
-        return self.members[self.starts]
+        return self.members[self.bounds[:-1]]
 
     def expand_queries(self, ranked: Ranked, k: int, workers: Workers) -> Ranked:
         """Turn each query's best groups into its k best rows."""
@@ -161,7 +162,7 @@ class Duplicates:
         opens_tie[:, 1:] = scores[:, 1:] != scores[:, :-1]
         better = np.maximum.accumulate((np.cumsum(counts, axis=1) - counts) * opens_tie, axis=1)
         taken = np.clip(k - better, 0, counts)
-        rows = self.members[ragged.ranges(self.starts[groups].ravel(), taken.ravel())]
+        rows = self.members[ragged.ranges(self.bounds[groups].ravel(), taken.ravel())]
         ordered = np.sort(np.repeat(np.cumsum(opens_tie), taken.ravel()) << 32 | rows)
         picked = ragged.starts(taken.sum(axis=1))[:, None] + np.arange(k)
         return ordered[picked] & 0xFFFF_FFFF, np.repeat(scores, taken.ravel())[picked]

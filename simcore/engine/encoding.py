@@ -125,11 +125,6 @@ def as_head(full: Block, mean: Floats, axes: Floats, workers: Workers) -> Block:
 
     The rest of a row is its tail, and two tails add at most the product of their lengths.
     """
-    words, terms = full.built("head", lambda: _head_codes(full, mean, axes, workers))
-    return replace(full, width=-(-axes.shape[1] // 4), words=words, terms=terms, full=full)
-
-
-def _head_codes(full: Block, mean: Floats, axes: Floats, workers: Workers) -> tuple[Any, Floats]:
     assert full.squares is not None and full.shared is not None
     head, head_mean, step = axes.shape[1], mean @ axes, max(64, (3 << 17) // full.rows.dim)
     codes = _Codes(len(full), head)
@@ -147,7 +142,7 @@ def _head_codes(full: Block, mean: Floats, axes: Floats, workers: Workers) -> tu
     Source.of(full.rows, chunk_rows=step).map(encode, workers)
     codes.terms[:, TAIL] = tail_lengths(full.squares, codes.squares)
     codes.terms[:, OFFSET] += full.shared
-    return codes.codes, codes.terms
+    return replace(full, width=-(-head // 4), words=codes.codes, terms=codes.terms, full=full)
 
 
 def score_rounding(dim: int) -> float:

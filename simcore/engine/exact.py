@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from simcore.engine.plan import Finished, Plan
 from simcore.engine.pruning import PairSample, best_head
 from simcore.engine.reducers import Dense, Reducer, TopK
 from simcore.engine.scan import Scan
+from simcore.engine.single import QuerySearch, exact_search
 from simcore.kernels.layout import read_only
 
 if TYPE_CHECKING:
@@ -43,7 +45,12 @@ class ExactPlan(Plan):
         if self.mean is None:
             return as_floats(source, workers)
         codes = as_bytes(source, self.mean, workers)
-        return codes if self.axes is None else as_head(codes, self.mean, self.axes, workers)
+        if self.axes is None:
+            return codes
+        return codes.built("head", partial(as_head, codes, self.mean, self.axes, workers))
+
+    def single_query(self, corpus: Block) -> "QuerySearch | None":
+        return None if self.mean is None else partial(exact_search, self.encode, corpus)
 
     def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
         scan = Scan(queries, corpus, workers, self.mean is not None, reducer.self_join)

@@ -32,6 +32,11 @@ def usual_cell_count(rows: int) -> int:
     return max(1, min(rows // 128, round(2 * math.sqrt(rows))))
 
 
+def cells_for_tuning(rows: int) -> int:
+    """With two levels, choosing among cells is cheap, so they stay small as the corpus grows."""
+    return max(usual_cell_count(rows), rows // 200)
+
+
 @dataclass(frozen=True)
 class Centroids:
     mean: Floats

@@ -13,6 +13,7 @@ from simcore.engine.lists import Lists
 from simcore.engine.reducers import Reducer
 
 if TYPE_CHECKING:
+    from simcore.engine.single import QuerySearch
     from simcore.execution.job import Job
 
 Finished = Iterator[tuple[slice, Lists]]
@@ -58,3 +59,11 @@ class Plan:
     def top_k(self, job: "Job", k: int, start: int) -> Finished:
         """The lists of at least the queries from `start`. A plan of several passes overrides it."""
         return job.top_k(self, k, start)
+
+    def for_pairs(self) -> "Plan":
+        """The form of this plan that finds pairs."""
+        return self
+
+    def single_query(self, corpus: Block) -> "QuerySearch | None":
+        """A search of a kept block for one query, if there is one quicker than a job."""
+        return None

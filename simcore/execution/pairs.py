@@ -44,6 +44,7 @@ def pair_batches(
     job: Job, plan: Plan, start: int, streaming: bool
 ) -> Iterator[tuple[range, found.Found]]:
     """Consecutive queries from `start`, with all their pairs in order."""
+    plan = plan.for_pairs()
     job = job.annotated(plan)
     longest = LONGEST_STREAMED_BLOCK if streaming and plan.streams else np.inf
     cut = Cut.of(replace(job, budget=(1 - _ANSWER_SHARE) * job.budget), plan, 8, longest)

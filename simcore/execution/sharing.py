@@ -41,7 +41,9 @@ class SharedRows:
             return None
         for span in row_chunks(np.asarray(vectors[:1]), shape[0]):
             os.pwrite(
-                descriptor, np.ascontiguousarray(vectors[span]).view("u1").data, span.start * row_bytes
+                descriptor,
+                np.ascontiguousarray(vectors[span]).view("u1").data,
+                span.start * row_bytes,
             )
         return copy
 

@@ -91,6 +91,16 @@ def kernel(fastmath: set[str] | bool = False) -> Callable[[Any], Any]:
     return compile_on_first_call
 
 
+def bound(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """A kernel's machine code for arguments of these types, which later calls must keep to.
+
+    Looking at the types takes longer than a whole search for one query.
+    """
+    dispatcher, signature = compiled.__wrapped__, tuple(map(typeof, arguments))
+    _compile_aside(dispatcher, signature)
+    return dispatcher.overloads[signature].entry_point
+
+
 def _compile_aside(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     """On the main thread, Ctrl-C would wait for LLVM, or be lost in one of its callbacks."""
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from llvmlite import ir
@@ -10,7 +11,7 @@ from numba.extending import intrinsic
 
 from simcore.kernels import tile
 from simcore.kernels.ir import F32, I1, I8, I32, I64, Emitter, Value, suffix, vector
-from simcore.kernels.isa import chosen
+from simcore.kernels.isa import InstructionSet, chosen
 from simcore.kernels.layout import KEY_LANES, UNLOCKED
 
 ISA = chosen()
@@ -31,7 +32,7 @@ def _primitive(returns: Any) -> Callable[[Callable[..., Value]], Any]:
     return define
 
 
-def _tile_primitive(emit_tile: Callable[..., Value]) -> Any:
+def _tile_primitive(emit_tile: Callable[..., Value], isa: InstructionSet = ISA) -> Any:
     def run(
         emit: Emitter,
         queries: Value,
@@ -44,13 +45,13 @@ def _tile_primitive(emit_tile: Callable[..., Value]) -> Any:
     ) -> Value:
         # A function of its own, so that the caller's variables do not crowd its registers.
         arguments = [queries, query_terms, panel, corpus_terms, words, values, masks]
-        module, name = emit.builder.module, f"simcore_{emit_tile.__name__}"
+        module, name = emit.builder.module, f"simcore_{emit_tile.__name__}_{isa.rows}"
         if name not in module.globals:
             function = ir.Function(module, ir.FunctionType(I64, [I64] * len(arguments)), name)
             function.linkage = "internal"
             function.attributes.add("noinline")
             body = Emitter(ir.IRBuilder(function.append_basic_block()))
-            body.builder.ret(emit_tile(body, ISA, tile.Operands(*function.args)))
+            body.builder.ret(emit_tile(body, isa, tile.Operands(*function.args)))
         return emit.builder.call(module.globals[name], arguments)
 
     return _primitive(types.int64)(run)
@@ -58,6 +59,7 @@ def _tile_primitive(emit_tile: Callable[..., Value]) -> Any:
 
 byte_tile = _tile_primitive(tile.emit_byte_tile)
 bit_tile = _tile_primitive(tile.emit_bit_tile)
+one_query_bit_tile = _tile_primitive(tile.emit_bit_tile, replace(ISA, rows=1))
 float_tile = _tile_primitive(tile.emit_float_tile)
 
 
@@ -142,10 +144,31 @@ holds = _primitive(types.boolean)(_emit_holds)
 """Whether a ranked list of `size` bytes names this row."""
 
 
+def _emit_insert(emit: Emitter, ranked: Value, size: Value, key: Value) -> None:
+    # Without branches: each slot keeps its key, takes the new one or takes its neighbor's.
+    build, keys = emit.builder, vector(I64, KEY_LANES)
+    new, previous = emit.splat(key, KEY_LANES), emit.variable(keys([UNLOCKED + 1] * KEY_LANES))
+    with emit.loop(0, size, 8 * KEY_LANES) as offset:
+        current = emit.load(keys, ranked, offset)
+        picks = list(range(KEY_LANES - 1, 2 * KEY_LANES - 1))
+        neighbors = emit.shuffle(build.load(previous), current, picks)
+        emit.store(emit.minimum(current, emit.maximum(neighbors, new)), ranked, offset)
+        build.store(current, previous)
+
+
+insert_own_key = _primitive(types.void)(_emit_insert)
+"""Put a new key in its place in a ranked list that no other thread uses."""
+
+
+@_primitive(types.float32)
+def float_at(emit: Emitter, address: Value) -> Value:
+    return emit.load(F32, address)
+
+
 @_primitive(types.void)
 def insert_key(emit: Emitter, ranked: Value, size: Value, key: Value) -> Value:
     """Put a key in its place in a ranked list, under the list's lock, unless its row is there."""
-    build, keys = emit.builder, vector(I64, KEY_LANES)
+    build = emit.builder
     lock = emit.pointer(I64, ranked)
     waiting, locked = build.append_basic_block(), build.append_basic_block()
     build.branch(waiting)
@@ -154,14 +177,7 @@ def insert_key(emit: Emitter, ranked: Value, size: Value, key: Value) -> Value:
     build.cbranch(build.icmp_signed("==", before, I64(UNLOCKED)), locked, waiting)
     build.position_at_end(locked)
     with build.if_then(build.icmp_unsigned("==", _emit_holds(emit, ranked, size, key), I1(0))):
-        # Without branches: each slot keeps its key, takes the new one or takes its neighbor's.
-        new, previous = emit.splat(key, KEY_LANES), emit.variable(keys([UNLOCKED + 1] * KEY_LANES))
-        with emit.loop(0, size, 8 * KEY_LANES) as offset:
-            current = emit.load(keys, ranked, offset)
-            picks = list(range(KEY_LANES - 1, 2 * KEY_LANES - 1))
-            neighbors = emit.shuffle(build.load(previous), current, picks)
-            emit.store(emit.minimum(current, emit.maximum(neighbors, new)), ranked, offset)
-            build.store(current, previous)
+        _emit_insert(emit, ranked, size, key)
     build.store_atomic(I64(UNLOCKED), lock, "release", 8)
 
 

@@ -6,6 +6,7 @@ from simcore.engine.plan import Plan
 from simcore.execution.job import Job
 from simcore.strategies.base import METHODS, Strategy
 from simcore.strategies.chunked import Chunked
+from simcore.strategies.graph import cheapest_index
 from simcore.strategies.simd import Simd
 from simcore.strategies.tuning import cheapest_plan
 
@@ -38,10 +39,12 @@ class Auto(Strategy):
     def fit(self, job: Job) -> Plan:
         if self.recall is None or self.exact or job.kind == "matrix":
             return Simd().fit(job)
-        return cheapest_plan(job, self.recall)
+        return (cheapest_index if job.kind == "query" else cheapest_plan)(job, self.recall)
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
+        if job == "query":
+            return ["auto", "auto:recall=0.9/0.95/0.99"]
         return ["auto:recall=0.9/0.95/0.99"] if job != "matrix" and n >= 20_000 else []
 
 

@@ -1,6 +1,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from simcore.core.threads import Workers
 from simcore.engine import found
 from simcore.engine.encoding import Block, as_bytes, code_bytes
 from simcore.engine.exact import complete
-from simcore.engine.groups import Candidates, Grouping, group_by
+from simcore.engine.groups import Candidates, Grouping, group_by, one_group
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.planes import Codes, Signs
@@ -51,7 +52,6 @@ class Buckets(Hashing):
         return BucketsPlan(
             planes=self.draw(job.corpus, nbits * self.tables, job.workers, job.budget),
             rerank=self.rerank,
-            floats=job.kind == "pairs" and self.rerank != 0,
             tables=self.tables,
             radius=self.radius,
             unsure=self.probes if self.probes and self.probes < nbits else 0,
@@ -97,11 +97,16 @@ class BucketsPlan(HammingPlan):
         scan = Scan(queries, corpus, workers, True, reducer.self_join)
         scan.reduce(reducer, self.candidates(queries, corpus, reducer, workers))
 
+    def single_query(self, corpus: Block) -> None:
+        return None
+
     def top_k(self, job: Job, k: int, start: int) -> Finished:
         """A row that meets fewer than k others is finished by a scan of all the codes."""
         job, scan = job.annotated(self), HammingPlan(planes=self.planes, rerank=self.rerank)
         for span, met in job.top_k(
-            self, self.candidate_count(job, k) if self.mean is None else k, start
+            self,
+            self.candidate_count(k, job.shape[1] - job.self_join) if self.mean is None else k,
+            start,
         ):
             if self.mean is None:
                 complete(job, lambda short: short.top_k(scan, met.k), span.start, met, k)  # noqa: B023
@@ -113,8 +118,15 @@ class BucketsPlan(HammingPlan):
     def candidates(
         self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers
     ) -> Iterator[Candidates]:
-        for table in range(self.tables):
-            theirs = corpus.built(("table", table), lambda: _Table.of(corpus, table))  # noqa: B023
+        tables = (
+            corpus.built(("table", t), partial(_Table.of, corpus, t)) for t in range(self.tables)
+        )
+        if len(queries) == 1 and not reducer.self_join:
+            signs = Signs(*queries.notes)
+            met = [theirs.near(signs, table, self.radius) for table, theirs in enumerate(tables)]
+            yield Candidates(one_group(1), one_group(np.unique(np.concatenate(met))))
+            return
+        for table, theirs in enumerate(tables):
             ours = theirs if queries is corpus else _Table.of(queries, table)
             if queries is corpus:
                 yield Candidates.within(theirs.rows)
@@ -142,6 +154,14 @@ class _Table:
         codes, labels = distinct_codes(signs.tables[:, table])
         unsure = np.ascontiguousarray(signs.unsure[:, table]) if signs.unsure.shape[1] else None
         return cls(codes, group_by(labels, len(codes)), unsure)
+
+    def near(self, query: Signs, table: int, radius: int) -> Ints:
+        """The rows that one query meets, found without the fixed costs of a scan."""
+        flipped = self.codes.view(np.uint32) ^ query.tables[0, table].view(np.uint32)
+        near = np.bitwise_count(flipped).sum(axis=1) <= radius
+        if query.unsure.shape[1]:
+            near &= ~(flipped & ~query.unsure[0, table].view(np.uint32)).any(axis=1)
+        return self.rows.rows[ragged.ranges(self.rows.starts[near], self.rows.sizes[near])]
 
     def probing(
         self, other: "_Table", ours: Ints, theirs: Ints, spare: float

@@ -48,15 +48,15 @@ class Cells(Strategy):
         with work.phase("training"):
             mean = mean_of(corpus, job.workers)
             centroids = Centroids.train(corpus, mean, cells, self.seed, job.workers, job.budget / 2)
-        return self.with_centroids(job, centroids)
+        return self.with_centroids(centroids)
 
-    def with_centroids(self, job: Job, centroids: Centroids) -> "CellsPlan":
+    def with_centroids(self, centroids: Centroids) -> "CellsPlan":
         usual = None if len(centroids) <= MOST_FLAT_CELLS else 8 + self.probes // 2
         return CellsPlan(
             centroids=centroids,
             probes=min(self.probes, len(centroids)),
             branches=self.branches or usual,
-            rerank=None if job.kind == "pairs" else self.rerank,
+            rerank=self.rerank,
             **self.labels,
         )
 
@@ -66,8 +66,10 @@ class Cells(Strategy):
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
-        probes = {"top-k": (2, 4, 8, 16, 32, 64), "pairs": (1, 2, 4)}.get(job, ())
-        late = ",rerank=15" if job == "top-k" else ""
+        probes = {"top-k": (2, 4, 8, 16, 32, 64), "query": (16, 64), "pairs": (1, 2, 4)}.get(
+            job, ()
+        )
+        late = ",rerank=15" if job != "pairs" else ""
         return [f"cells:probes={p}{late}" for p in probes if p == probes[0] or 256 * p < n]
 
 
@@ -111,16 +113,21 @@ class CellsPlan(Plan):
             complete(job, lambda short: short.top_k(exact, k), span.start, lists, k)
             yield span, lists
 
+    def for_pairs(self) -> Plan:
+        return replace(self, rerank=None)
+
     def best_met(self, job: Job, k: int) -> Finished:
         """Each query's k best among the rows that it meets, which may be fewer."""
-        job = replace(job.annotated(self))
-        lists, everyone = (
-            Lists.ranked(job.shape[0], max(k, self.rerank or k), job.allocate),
-            slice(0, job.shape[0]),
-        )
-        with work.phase("probing"):
-            job.top_k_by_label(self, lists, job.corpus.notes[0][:, 0])
+        job, everyone = replace(job.annotated(self)), slice(0, job.shape[0])
+        lists = self.probe(job, max(k, self.rerank or k))
         if self.rerank:
             yield from rescored(job, everyone, lists, k, RESCORE_MARGIN, job.queries.notes[0][:, 0])
         else:
             yield everyone, lists
+
+    def probe(self, job: Job, count: int) -> Lists:
+        """The lists that probing leaves, for an annotated job."""
+        lists = Lists.ranked(job.shape[0], count, job.allocate)
+        with work.phase("probing"):
+            job.top_k_by_label(self, lists, job.corpus.notes[0][:, 0])
+        return lists

@@ -13,7 +13,7 @@ from simcore.strategies.default_plan import Search
 from simcore.strategies.tiled import TiledPlan
 
 # On wider rows, one long float32 sum can be off by more than 1e-5.
-_WIDEST_TRUSTED = 4096
+WIDEST_TRUSTED = 4096
 
 
 def fetch_count(search: Search, k: int, exact: bool) -> int:
@@ -25,7 +25,7 @@ def refine(search: Search, left: Ints, right: Ints, scores: Floats) -> Floats:
     """Zero the scores of zero rows, and work out again those that are NaN or near 1."""
     queries, corpus = search.query_rows, search.corpus_rows
     scores = np.maximum(scores, -1, dtype=np.float32)
-    if search.dim > _WIDEST_TRUSTED:
+    if search.dim > WIDEST_TRUSTED:
         scores[:] = np.nan
     if not (queries.inverse_norms.all() and corpus.inverse_norms.all()):
         scores[(queries.inverse_norms[left] == 0) | (corpus.inverse_norms[right] == 0)] = 0

@@ -1,7 +1,8 @@
 """What `lsh` and `buckets` share: planes, and searching by the Hamming distance between codes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -19,6 +20,7 @@ from simcore.engine.plan import Finished, Plan
 from simcore.engine.planes import Codes, PlaneKind, Planes, Signs, packed_bytes
 from simcore.engine.reducers import Dense, Reducer, Threshold, TopK
 from simcore.engine.scan import Scan
+from simcore.engine.single import QuerySearch, hamming_search
 from simcore.execution.job import Job
 from simcore.strategies.base import Strategy
 from simcore.workers import default_threads
@@ -104,13 +106,22 @@ class HammingPlan(Plan):
         else:
             scan.reduce(reducer, rounds)
 
-    def candidate_count(self, job: Job, k: int) -> int:
-        count = max(32, 5 * k) if self.rerank is None else max(k, self.rerank)
-        return min(count, job.shape[1] - job.self_join)
+    def for_pairs(self) -> Plan:
+        return replace(self, floats=self.rerank != 0)
+
+    def single_query(self, corpus: Block) -> QuerySearch | None:
+        if self.rerank == 0:
+            return None
+        return partial(hamming_search, self.planes, corpus, self.candidate_count)
+
+    def candidate_count(self, k: int, rows: int) -> int:
+        return min(rows, max(32, 5 * k) if self.rerank is None else max(k, self.rerank))
 
     def top_k(self, job: Job, k: int, start: int) -> Finished:
         job = job.annotated(self)
-        for span, nearest in job.top_k(self, self.candidate_count(job, k), start):
+        for span, nearest in job.top_k(
+            self, self.candidate_count(k, job.shape[1] - job.self_join), start
+        ):
             yield from self.scored(job, span, nearest, k)
 
     def scored(self, job: Job, span: slice, nearest: Lists, k: int) -> Finished:

@@ -21,8 +21,7 @@ class Lsh(Hashing):
         if job.kind == "matrix" and self.rerank != 0:  # every pair is wanted, so all are rescored
             return replace(Simd().fit(job), spec=self.spec)
         planes = self.draw(job.corpus, self.nbits, job.workers, job.budget)
-        floats = job.kind == "pairs" and self.rerank != 0
-        return HammingPlan(planes=planes, rerank=self.rerank, floats=floats, **self.labels)
+        return HammingPlan(planes=planes, rerank=self.rerank, **self.labels)
 
     def index_facts(self, vectors: Any) -> dict[str, float]:
         return self.table_facts(vectors, self.nbits, tables=1)

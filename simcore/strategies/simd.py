@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simcore.core import work
-from simcore.core.rows import as_rows
+from simcore.core.rows import Floats, Ints, as_rows
 from simcore.engine import costs
 from simcore.engine.exact import ExactPlan
 from simcore.engine.kmeans import usual_cell_count
@@ -36,6 +36,8 @@ class Simd(Strategy):
         plan = SimdPlan(spare=job.spare, **self.labels)
         if job.kind == "matrix":
             return plan
+        if job.kind == "query":
+            return kept_exact_plan(job)
         sample, mean = (
             PairSample.of(job.queries, job.corpus, job.workers),
             mean_of(job.corpus, job.workers),
@@ -74,6 +76,22 @@ class SimdPlan(ExactPlan):
                 axes = best_head(sample, self.mean, known.cutoffs_of, job.workers)
                 return job.top_k(replace(self, axes=axes), k, start, known)
         return job.top_k(self, k, start)
+
+
+def kept_exact_plan(job: Job) -> ExactPlan:
+    """For an index, whose axes are chosen once, by the k-th scores of some of its queries."""
+    plan = ExactPlan(mean=mean_of(job.corpus, job.workers), **Simd().labels)
+    assert plan.mean is not None
+
+    def cutoffs_of(rows: Ints) -> Floats:
+        some, places = np.unique(rows, return_inverse=True)
+        ((_, lists),) = job.asking(job.queries.select(some)).top_k(plan, job.goal)
+        return lists.cutoffs[places]
+
+    # Each row will in the end have met about as many queries as there are rows.
+    sample = PairSample.of(replace(job.queries), job.corpus, job.workers)
+    sample = replace(sample, pairs=len(job.corpus) ** 2)
+    return replace(plan, axes=best_head(sample, plan.mean, cutoffs_of, job.workers))
 
 
 def _warm_start(job: Job, k: int) -> tuple[Job, Lists]:

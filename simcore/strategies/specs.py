@@ -21,6 +21,7 @@ _BUILT_IN = {
     "lsh": "lsh:Lsh",
     "buckets": "buckets:Buckets",
     "cells": "cells:Cells",
+    "graph": "graph:Graph",
     "torch": "torch_tiles:Torch",
     "faiss-flat": "peers.faiss_indexes:FaissFlat",
     "faiss-lsh": "peers.faiss_indexes:FaissLsh",
@@ -29,6 +30,8 @@ _BUILT_IN = {
     "sklearn": "peers.scikit_learn:ScikitLearn",
     "sentence-transformers": "peers.semantic_search:SemanticSearch",
     "pynndescent": "peers.nn_descent:NnDescent",
+    "rabitq-symqg": "peers.rabitq:SymphonyQG",
+    "rabitq-ivf": "peers.rabitq:RabitqIvf",
     "usearch": "peers.usearch_index:Usearch",
 }
 

@@ -4,9 +4,8 @@
 pairs are known, the recall at every number of probes can be read off without running any.
 """
 
-import math
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from simcore.core.threads import Workers
 from simcore.engine import costs, found
 from simcore.engine.encoding import Block, as_bytes, code_bytes
 from simcore.engine.exact import ExactPlan, rescored
-from simcore.engine.kmeans import CELLS_PER_BRANCH, MOST_FLAT_CELLS
+from simcore.engine.kmeans import CELLS_PER_BRANCH, MOST_FLAT_CELLS, cells_for_tuning
 from simcore.engine.lists import slot_count
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
@@ -86,15 +85,14 @@ def _tuned_cells(
     to_beat: float,
 ) -> CellsPlan | None:
     """The fewest probes that satisfy every sample. `lost` marks pairs that no probe would find."""
-    rows = min(job.shape[1], 4 * job.shape[0])
-    cells = max(1, min(rows // 128, round(max(2 * math.sqrt(rows), rows / 200))))
+    cells = cells_for_tuning(min(job.shape[1], 4 * job.shape[0]))
     if _cells_ns(job, replace(base, cells=cells, probes=1)) >= to_beat:
         return None
     centroids = replace(base, cells=cells).fit(job).centroids
     for most in 15, 31, 63, 127, 255:
         branches = None if cells <= MOST_FLAT_CELLS else 4 + most // 4
         trial = replace(base, cells=cells, probes=min(most, cells), branches=branches)
-        plan = trial.with_centroids(job, centroids)
+        plan = trial.with_centroids(centroids)
         reached = [
             sample.first_enough(
                 recall, np.where(lost, plan.probes, _first_probe(job, plan, sample)), plan.probes
@@ -105,7 +103,7 @@ def _tuned_cells(
             first, estimate = max(filter(None, reached))
             tuned = replace(trial, probes=first + 1)
             if _cells_ns(job, tuned) < to_beat:
-                return replace(tuned.with_centroids(job, centroids), estimated_recall=estimate)
+                return replace(tuned.with_centroids(centroids), estimated_recall=estimate)
         if all(reached) or _cells_ns(job, trial) >= to_beat:
             break
     return None
@@ -168,7 +166,7 @@ def true_neighbors(job: Job, size: int) -> tuple[TruePairs, Ints]:
     """Those of some of the queries; and each one's rank by int8 score, if that would keep it."""
     k, mean = job.goal, mean_of(job.corpus, job.workers)
     copies = np.ones(job.shape[1], np.int32) if job.copies is None else job.copies
-    drawn: Ints
+    drawn: Any
     if job.self_join:  # a row is drawn as often as the rows that it stands for would be
         drawn = np.searchsorted(np.cumsum(copies), sample_ids(copies.sum(), size, 4), side="right")
     else:

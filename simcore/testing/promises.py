@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from simcore.execution.cutting import blocks_of
+from simcore.index import Index
 from simcore.testing.subject import Subject, expect
 
 # A strategy should stop within a second. The rest is room for a busy machine.
@@ -184,6 +185,21 @@ def answers_alike_in_blocks(subject: Subject) -> None:
                     expect(_same(answer, cut), f"{job} follows the size of the blocks")
 
 
+def works_in_an_index(subject: Subject) -> None:
+    if "top-k" not in subject.jobs:
+        return
+    vectors = _clustered(230).astype(np.float32)
+    vectors[::9], vectors[50] = vectors[4], 0
+    queries = np.r_[vectors[[4, 50, 229]], vectors[10:16] + 0.1, 1e30 * vectors[7:8]]
+    index = Index(vectors[:150], strategy=subject.strategy)
+    for stop in 152, 153, 230:
+        index.add(vectors[len(index) : stop])
+        subject.verify_index(index, vectors[:stop], queries)
+    subject.verify_index(index, vectors, queries, k=1000)
+    if not subject.estimates:
+        expect(index.top_k(vectors[4], 3).scores == 1, "identical rows do not score 1")
+
+
 def works_after_fork(subject: Subject) -> None:
     if subject.strategy.peer or "fork" not in multiprocessing.get_all_start_methods():
         return
@@ -239,6 +255,7 @@ PROMISES = (
     refuses_an_answer_that_cannot_fit,
     answers_alike_on_any_threads,
     answers_alike_in_blocks,
+    works_in_an_index,
     works_after_fork,
     stops_on_ctrl_c,
 )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from simcore import api
+from simcore.index import Index
 from simcore.strategies import Strategy
 
 TOLERANCE = 1e-5
@@ -68,6 +69,17 @@ class Subject:
         if "pairs" in self.jobs:
             left, right, scores = self.run("pairs", vectors, threshold, queries=queries, **options)
             self._verify_pairs(left, right, scores, truth, threshold, symmetric)
+
+    def verify_index(self, index: Index, vectors: Any, queries: Any, k: int = 5) -> None:
+        """Ask in a batch and one at a time."""
+        truth = true_cosines(queries, vectors)
+        for answers in [index.top_k(queries, k)], [index.top_k(query, k) for query in queries]:
+            ids, scores = (
+                np.concatenate([vars(each)[name] for each in answers]) for name in ("ids", "scores")
+            )
+            self._verify_neighbors(ids, scores, truth, k, False)
+        found = index.pairs(queries, 0.7)
+        self._verify_pairs(found.left, found.right, found.scores, truth, 0.7, False)
 
     def _verify_scores(self, scores: np.ndarray, truth: np.ndarray) -> None:
         expect(scores.dtype == np.float32, f"scores are {scores.dtype}, not float32")

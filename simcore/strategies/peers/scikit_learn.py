@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,17 +24,17 @@ class ScikitLearn(Peer):
 
         return cosine_similarity(search.queries, None if search.symmetric else search.corpus)
 
-    def neighbors(self, search: Search, count: int) -> Ranked:
+    def build(self, corpus: Floats, threads: int) -> Any:
         from sklearn.neighbors import NearestNeighbors
 
-        index = NearestNeighbors(algorithm="brute", metric="cosine").fit(search.corpus)
-        distances, ids = index.kneighbors(search.queries, count)
+        return NearestNeighbors(algorithm="brute", metric="cosine").fit(corpus)
+
+    def ask(self, index: Any, queries: Floats, count: int, threads: int) -> Ranked:
+        distances, ids = index.kneighbors(queries, count)
         return ids, 1 - distances
 
     def pairs(self, search: Search, threshold: float) -> Found:
-        from sklearn.neighbors import NearestNeighbors
-
-        index = NearestNeighbors(algorithm="brute", metric="cosine").fit(search.corpus)
+        index = self.index_of(search)
 
         def within(queries: Floats, lowest: float) -> Found:
             distances, ids = index.radius_neighbors(queries, 1 - lowest)

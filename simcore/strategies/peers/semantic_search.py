@@ -21,13 +21,21 @@ class SemanticSearch(Peer):
         """As the library returns it: another pass over the matrix would count against its time."""
         from sentence_transformers import util
 
-        return util.dot_score(*_tensors(search)).numpy()
+        return util.dot_score(
+            *_tensors(search.workers.threads, search.queries, search.corpus)
+        ).numpy()
 
-    def neighbors(self, search: Search, count: int) -> Ranked:
+    def build(self, corpus: Floats, threads: int) -> Floats:
+        return corpus
+
+    def ask(self, index: Floats, queries: Floats, count: int, threads: int) -> Ranked:
         from sentence_transformers import util
 
         hits = util.semantic_search(
-            *_tensors(search), query_chunk_size=1000, top_k=count, score_function=util.dot_score
+            *_tensors(threads, queries, index),
+            query_chunk_size=1000,
+            top_k=count,
+            score_function=util.dot_score,
         )
         ids, scores = (
             [[hit[key] for hit in row] for row in hits] for key in ("corpus_id", "score")
@@ -35,8 +43,8 @@ class SemanticSearch(Peer):
         return np.array(ids), np.array(scores, np.float32)
 
 
-def _tensors(search: Search) -> tuple[Any, Any]:
+def _tensors(threads: int, queries: Floats, corpus: Floats) -> tuple[Any, Any]:
     import torch
 
-    torch.set_num_threads(search.workers.threads)
-    return torch.from_numpy(search.queries), torch.from_numpy(search.corpus)
+    torch.set_num_threads(threads)
+    return torch.from_numpy(queries), torch.from_numpy(corpus)

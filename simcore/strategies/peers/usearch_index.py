@@ -1,11 +1,12 @@
+import threading
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from simcore.core.keys import Ranked
-from simcore.core.threads import spans
-from simcore.strategies import Search
+from simcore.core.rows import Floats
+from simcore.core.threads import Workers, spans
 from simcore.strategies.peers.base import Peer
 
 _SPARE_CANDIDATES = 6
@@ -26,21 +27,25 @@ class Usearch(Peer):
     def __post_init__(self) -> None:
         self.check_at_least(2, "links", "build_width", "width")
 
-    def neighbors(self, search: Search, count: int) -> Ranked:
+    def build(self, corpus: Floats, threads: int) -> Any:
         from usearch.index import Index
 
-        rows, threads = search.shape[1], search.workers.threads
         index = Index(
-            ndim=search.dim,
+            ndim=corpus.shape[1],
             metric="cos",
             dtype=self.dtype,
             connectivity=self.links,
             expansion_add=self.build_width,
             expansion_search=self.width,
         )
-        index.add(np.arange(rows), search.corpus, threads=threads)
-        count = min(rows, count + _SPARE_CANDIDATES)
-        matches = index.search(search.queries, count, threads=threads)
+        index.add(np.arange(len(corpus)), corpus, threads=threads)
+        return index, corpus, threading.Lock()
+
+    def ask(self, index: Any, queries: Floats, count: int, threads: int) -> Ranked:
+        graph, corpus, lock = index
+        count = min(len(corpus), count + _SPARE_CANDIDATES)
+        with lock:  # a search borrows the graph's own working memory
+            matches = graph.search(queries, count, threads=threads)
         # One query gets a flat list of just its hits; a batch gets padded rows and their lengths.
         hits = np.atleast_2d(matches.keys)
         lengths = np.array(getattr(matches, "counts", [hits.shape[1]]))
@@ -49,11 +54,11 @@ class Usearch(Peer):
         ids[np.arange(count) >= lengths[:, None]] = -1
 
         def score(chunk: slice) -> np.ndarray:
-            return np.vecdot(search.corpus[ids[chunk]], search.queries[chunk, None])
+            return np.vecdot(corpus[ids[chunk]], queries[chunk, None])
 
-        chunks = spans(len(ids), 1 + (1 << 18) // (count * search.dim))
-        return ids, np.concatenate(search.workers.map(score, chunks))
+        chunks = spans(len(ids), 1 + (1 << 18) // (count * corpus.shape[1]))
+        return ids, np.concatenate(Workers(threads).map(score, chunks))
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
-        return ["usearch:width=16/32/96"] if job == "top-k" else []
+        return ["usearch:width=16/32/96"] if job in ("top-k", "query") else []

@@ -1,0 +1,70 @@
+"""An index that is built once and then asked, against corpus size and the length of its codes."""
+
+import functools
+
+import simcore
+
+from .metrics import RECALL, Metric
+from .profiles import PROFILE
+from .suite import Suite
+from .workloads import Trial, Workload
+
+
+class IndexTrial(Trial):
+    """Builds on every core, and searches on one."""
+
+    def build(self):
+        if not hasattr(simcore, "Index"):
+            raise NotImplementedError("this commit has no Index")
+        return simcore.Index(self.vectors, strategy=self.spec, k=self.workload.k)
+
+    @functools.cached_property
+    def index(self):
+        return self.build()
+
+    def run(self, limit=None):
+        return self.index.top_k(self.queries, self.workload.k, threads=1)
+
+    def one_call_each(self):
+        for query in self.queries:
+            self.index.top_k(query, self.workload.k, threads=1)
+
+    def warm_up(self):
+        if not self._warm:
+            self.index.top_k(self.queries[0], self.workload.k)
+        super().warm_up()
+
+
+def _seconds(name, measure):
+    return Metric(f"time_{name}", f"{name}_seconds", "seconds", measure, warm=True)
+
+
+BUILD, BATCH = _seconds("build", IndexTrial.build), _seconds("batch", IndexTrial.run)
+SINGLE = _seconds("one_call_each", IndexTrial.one_call_each)
+SIZE = Metric("track_index_bytes", "index_bytes", "bytes", lambda trial: trial.index.nbytes)
+
+
+class IndexSuite(Suite):
+    @staticmethod
+    @functools.cache
+    def trial(workload, spec, n):
+        Suite.full_spec(spec)
+        trial = IndexTrial(workload, spec, n)
+        trial.index  # noqa: B018 - a commit that cannot build it is skipped during set-up
+        return trial
+
+
+class Queries(IndexSuite):
+    """The ten nearest rows of 200 new queries."""
+
+    workload = Workload("top-k", queries=200)
+    metrics = (BUILD, BATCH, SINGLE, RECALL, SIZE)
+    cases = dict.fromkeys(("auto", "graph"), PROFILE.sizes["tuned"])
+
+
+class QueryBits(IndexSuite):
+    """The same with LSH, against the length of its codes."""
+
+    workload = Workload("top-k", queries=200)
+    metrics = (BATCH, SINGLE, RECALL, SIZE)
+    cases = dict.fromkeys(map("lsh:nbits={}".format, PROFILE.nbits), PROFILE.sizes["nbits"])

@@ -1,0 +1,159 @@
+"""Searching for one query, where packing the corpus for the tile would be most of the work."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simcore.kernels.compiler import helper, kernel
+from simcore.kernels.layout import CODE_SUM, CUTOFF, OFFSET, SCALE, TAIL, Side
+from simcore.kernels.panels import COLUMNS, SHIFT, Stage, cosine, source_row
+from simcore.kernels.primitives import (
+    address,
+    float_dot,
+    insert_own_key,
+    key_score,
+    lowest_bit,
+    make_key,
+    one_query_bit_tile,
+    prefetch,
+    shifted_byte_dot,
+)
+from simcore.kernels.scan import full_bound
+
+_STRETCH = 256
+_AHEAD = 3
+
+
+class Naming(NamedTuple):
+    """The ids that a block's rows stand for: `first`, plus a row's own number or its members'."""
+
+    first: int
+    starts: np.ndarray
+    """Where each row's members start, and the last one's end. Empty if no row has duplicates."""
+    members: np.ndarray
+
+
+@helper
+def offer(best: np.ndarray, k: int, naming: Naming, row: int, score: np.float32) -> None:
+    """Put a row, and its duplicates, in a ranked list."""
+    alone = len(naming.starts) == 0
+    for place in range(0 if alone else naming.starts[row], 1 if alone else naming.starts[row + 1]):
+        key = make_key(score, naming.first + (row if alone else naming.members[place]))
+        if key >= best[k]:
+            break
+        insert_own_key(address(best, 0), 8 * len(best), key)
+
+
+@helper
+def offer_rescored(
+    queries: Side, i: int, corpus: Side, keys: np.ndarray, best: np.ndarray, k: int, naming: Naming
+) -> None:
+    """`offer` the rows that these keys name, at their cosines with query i."""
+    for place in range(-_AHEAD, len(keys)):
+        if place + _AHEAD < len(keys):
+            ahead = np.int32(keys[place + _AHEAD])
+            prefetch(source_row(corpus, ahead), corpus.source.strides[0])
+        if place >= 0:
+            row = np.int32(keys[place])
+            offer(best, k, naming, row, cosine(queries, i, corpus, row))
+
+
+@kernel()
+def unpack(best: np.ndarray, ids: np.ndarray, scores: np.ndarray) -> bool:
+    """Write out a ranked list, and return whether it was full."""
+    for slot in range(ids.shape[1]):
+        ids[0, slot], scores[0, slot] = np.int32(best[0, slot + 1]), key_score(best[0, slot + 1])
+    return ids[0, -1] >= 0
+
+
+@kernel()
+def screen_all(
+    query: Side, corpus: Side, waiting: np.ndarray, best: np.ndarray, k: int, naming: Naming
+) -> None:
+    """Exact search: the scan's bounds, a stretch of rows at a time."""
+    size, own, terms = corpus.words.strides[0], address(query.words, 0), query.terms[0]
+    shift, scale, tail = SHIFT * np.int64(terms[CODE_SUM]), terms[SCALE], terms[TAIL]
+    for start in range(0, len(corpus.ids), _STRETCH):
+        cutoff, count = key_score(best[k]), 0
+        for row in range(start, min(start + _STRETCH, len(corpus.ids))):
+            theirs = corpus.terms[np.uint64(row)]
+            dot = np.float32(shifted_byte_dot(own, address(corpus.words, row), size) - shift)
+            bound = dot * (scale * theirs[SCALE]) + tail * theirs[TAIL] + theirs[OFFSET]
+            if bound + terms[OFFSET] >= cutoff:
+                prefetch(address(corpus.full_words, row), corpus.full_words.strides[0])
+                prefetch(address(corpus.full_terms, row), 1)
+                waiting[count] = row
+                count += 1
+        for row in waiting[:count]:
+            if full_bound(query, 0, corpus, row) >= key_score(best[k]):
+                offer(best, k, naming, row, cosine(query, 0, corpus, row))
+
+
+@kernel()
+def hash_and_scan(
+    query: Side,
+    planes: Side,
+    center: np.ndarray,
+    corpus: Side,
+    panels: np.ndarray,
+    stage: Stage,
+    scratch: np.ndarray,
+    nearest: np.ndarray,
+    count: int,
+    best: np.ndarray,
+    k: int,
+    naming: Naming,
+) -> None:
+    """Rescore the `count` codes nearest the query's. `panels` holds the codes, packed.
+
+    `scratch` has room for the centered query and then for its code.
+    """
+    dim, words = len(center), panels.shape[1]
+    for column in range(dim):
+        scratch[column] = query.source[0, column] * query.inverse_norms[0] - center[column]
+    code = scratch[dim:].view(np.uint8)
+    for byte in range(4 * words):
+        code[byte] = 0
+    for bit in range(len(planes.ids)):
+        above = float_dot(address(scratch, 0), source_row(planes, bit), dim) > 0
+        code[bit >> 3] |= above << (7 - (bit & 7))
+    stage.queries[0] = address(scratch, dim)
+    cutoff, terms = stage.query_terms.reshape(-1), address(stage.corpus_terms, 0)
+    cutoff[CUTOFF] = -np.inf
+    for panel in range(len(panels)):
+        rows, values, masks = (
+            address(stage.queries, 0),
+            address(stage.values, 0),
+            address(stage.masks, 0),
+        )
+        one_query_bit_tile(
+            rows, address(cutoff, 0), address(panels, panel), terms, words, values, masks
+        )
+        mask = stage.masks[0]
+        while mask:
+            column = lowest_bit(mask)
+            mask &= mask - 1
+            key = make_key(stage.values[0, 0, column], panel * COLUMNS + column)
+            if key < nearest[count] and panel * COLUMNS + column < len(corpus.ids):
+                insert_own_key(address(nearest, 0), 8 * len(nearest), key)
+                # Later rows have higher ids, so they must be nearer outright.
+                cutoff[CUTOFF] = key_score(nearest[count]) + 1
+    offer_rescored(query, 0, corpus, nearest[1 : count + 1], best, k, naming)
+
+
+@kernel()
+def offer_foreign(
+    query: Side,
+    corpus: Side,
+    ids: np.ndarray,
+    scores: np.ndarray,
+    best: np.ndarray,
+    k: int,
+    naming: Naming,
+) -> None:
+    """Take another library's results, working out again the scores that cannot be trusted."""
+    for slot in range(ids.shape[1]):
+        row, score = ids[0, slot], scores[0, slot]
+        if 0 <= row < len(corpus.ids):
+            trusted = abs(score) < 0.999 and corpus.inverse_norms[row] > 0
+            offer(best, k, naming, row, score if trusted else cosine(query, 0, corpus, row))

@@ -1,0 +1,246 @@
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from simcore import kernels
+from simcore.core import keys, memory, work
+from simcore.core.rows import Floats, read_rows, sample_ids
+from simcore.core.source import Source
+from simcore.core.threads import Workers, per_thread, spans
+from simcore.engine import costs
+from simcore.engine.encoding import Block, as_bytes, as_floats, as_head
+from simcore.engine.exact import ExactPlan, complete
+from simcore.engine.kmeans import cells_for_tuning
+from simcore.engine.lists import Lists, slot_count
+from simcore.engine.pca import PCA_ROWS, leading_axes, mean_of
+from simcore.engine.plan import Finished, Plan
+from simcore.engine.sampling import TruePairs
+from simcore.engine.single import QuerySearch, Search
+from simcore.execution.job import Job
+from simcore.kernels.layout import SCALE, aligned, read_only
+from simcore.strategies.base import Strategy
+from simcore.strategies.cells import Cells
+from simcore.strategies.simd import kept_exact_plan
+
+_SLACK = 1.3
+"""An edge is dropped if a kept neighbor is this many times nearer to its end, in 1 - cosine."""
+_LINKING_PROBES = 14
+_KEPT_VARIANCE = 0.95
+_TUNING_QUERIES = 2000
+
+
+@dataclass(frozen=True)
+class Graph(Strategy):
+    """A pruned neighbor graph from `cells`, walked on int8 codes of the leading axes."""
+
+    name: ClassVar[str] = "graph"
+    collapses: ClassVar[bool] = True
+    own_threads: ClassVar[bool] = True
+    jobs: ClassVar[tuple[str, ...]] = ("top-k",)
+
+    width: int = 24
+    degree: int = 48
+    dims: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self.check_at_least(1, "width", "dims")
+        self.check_at_least(2, "degree")
+        self.check_at_least(0, "seed")
+
+    def fit(self, job: Job) -> "GraphPlan":
+        """A walk may go anywhere, so the corpus is not cut into blocks."""
+        source, workers, limit = (
+            job.corpus,
+            job.workers,
+            None if job.budget == np.inf else int(job.budget),
+        )
+        size = len(source) * (source.float_bytes + 2 * source.dim + 24 * self.degree + 200)
+        memory.require(size, limit, f"a graph of {len(source):,} rows", "use cells or recall=")
+        whole = source if source.in_memory else Source.of(source.read(workers))
+        mean = mean_of(whole, workers)
+        with work.phase("linking"):
+            edges = self._link(
+                replace(job.asking(whole), corpus=whole, self_join=True, budget=np.inf), mean
+            )
+        with work.phase("projecting"):
+            graph = self._encode(as_bytes(whole, mean, workers), mean, edges, workers)
+        return GraphPlan(graph=graph, width=self.width, **self.labels)
+
+    @classmethod
+    def sweep(cls, job: str, n: int) -> list[str]:
+        return ["graph:width=10/16/32/64"] if job == "query" else []
+
+    def _link(self, job: Job, mean: Floats) -> np.ndarray:
+        rows, workers, count = (
+            len(job.corpus),
+            job.workers,
+            slot_count(self.degree - 1) - 1,
+        )
+        cells = Cells(cells_for_tuning(rows), _LINKING_PROBES, self.seed, rerank=count).fit(job)
+        job = job.annotated(cells)
+        lists = cells.probe(job, count)
+        codes, edges = (
+            as_bytes(job.corpus, mean, workers).estimating().side,
+            aligned((rows, self.degree), np.int32),
+        )
+        # Rows of one cell have neighbors in common, which then stay in the cache.
+        order, most = (
+            np.argsort(job.corpus.notes[0][:, 0], kind="stable"),
+            self.degree * 3 // 4,
+        )
+        workers.map(
+            lambda span: kernels.graph.prune(codes, lists.slots, order[span], _SLACK, most, edges),
+            spans(rows, 2048),
+        )
+        forward = np.ascontiguousarray(edges[:, :most].T)
+        degrees = (forward != np.arange(rows)).sum(axis=0, dtype=np.int32)
+        shares = [
+            np.array([span.start, span.stop]) for span in spans(rows, -(-rows // workers.threads))
+        ]
+        workers.map(lambda span: kernels.graph.add_reverse(forward, span, degrees, edges), shares)
+        return edges
+
+    def _encode(self, full: Block, mean: Floats, edges: np.ndarray, workers: Workers) -> Any:
+        rows, dim = full.rows, len(mean)
+        sample = rows.select(sample_ids(len(rows), PCA_ROWS, 0))
+        axes = leading_axes(sample, mean, self.dims, _KEPT_VARIANCE, spare_bytes=8)
+        codes = _with_terms(as_head(full, mean, axes, workers), full.shared, axes.shape[1])
+        units = as_bytes(Source.of(read_rows(axes.T.copy(), workers)), np.zeros(dim, "f4"), workers)
+        # How far the leading dimensions alone are off, between neighbors.
+        some = sample_ids(len(rows), 1000, 1)
+        a, b = rows.unit(some) - mean, rows.unit(edges[some, 1]) - mean
+        error = (
+            np.std(np.vecdot(a, b) - np.vecdot(a @ axes, b @ axes)) + 0.002 * np.vecdot(a, a).mean()
+        )
+        entries = np.sort(
+            sample_ids(len(rows), min(len(rows), 64 + math.isqrt(len(rows)) // 2), self.seed)
+        )
+        entry_codes = aligned((len(entries), codes.shape[1]), np.int8)
+        entry_codes[:] = codes[entries]
+        arrays = edges, codes, _with_terms(units, 0, dim), mean, entries, entry_codes
+        return kernels.graph.Graph(*map(read_only, arrays), 1.5 * float(error))
+
+
+def _with_terms(block: Block, offsets: Any, dim: int) -> np.ndarray:
+    """Rows of codes that end in their scale and offset, so that one fetch brings all."""
+    assert block.words is not None
+    codes = block.words
+    if codes.shape[1] < dim + 8:
+        codes = aligned((len(block), codes.shape[1] + 64), np.int8)
+        codes[:, :-64], codes[:, -64:] = block.words, 0
+    terms = codes.view(np.float32)
+    terms[:, -2], terms[:, -1] = block.terms[:, SCALE], offsets
+    return codes
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphPlan(Plan):
+    graph: Any
+    width: int
+    tuned_k: int | None = None
+    """The k that the width was chosen for. A larger one gets a beam that is wider in step."""
+
+    def for_pairs(self) -> Plan:
+        return ExactPlan(mean=self.graph.mean, spec="simd", estimated_recall=1.0)
+
+    def top_k(self, job: Job, k: int, start: int) -> Finished:
+        """A query that reaches fewer than k rows is compared with them all."""
+        corpus, none = as_floats(job.corpus, job.workers), np.empty(0, np.int32)
+        naming, width = kernels.single.Naming(0, read_only(none), read_only(none)), self._width(k)
+        walker, exact = per_thread(partial(self._walker, width)), self.for_pairs()
+        size = int(min(200_000, max(256, job.budget / 8 / (job.queries.float_bytes + 20 * k))))
+        for span in spans(
+            job.shape[0],
+            job.shape[0] if job.answer_bytes and job.queries.in_memory else size,
+            start,
+        ):
+            queries, lists = (
+                as_floats(job.queries.select(span), job.workers),
+                Lists.ranked(span.stop - span.start, k),
+            )
+
+            def walk(part: slice, queries: Block = queries, lists: Lists = lists) -> None:
+                side = queries.select(part).side
+                met = kernels.graph.walk(
+                    self.graph,
+                    corpus.side,
+                    walker(),
+                    side,
+                    job.self_join,
+                    width,
+                    lists.slots[part],
+                    k,
+                    naming,
+                )
+                work.count(pairs_screened=met, words_screened=met * self.graph.codes.shape[1] // 4)
+
+            step = min(
+                costs.LONGEST_TASK_NS / costs.graph_ns(width, self.graph.codes.shape[1]),
+                len(lists) / job.workers.threads,
+            )
+            job.workers.map(walk, spans(len(lists), max(16, int(step))), "Walking")
+            complete(job, lambda short: short.top_k(exact, k), span.start, lists, k)
+            yield span, lists
+
+    def single_query(self, corpus: Block) -> QuerySearch:
+        def make(query: Block, k: int, naming: Any) -> Search:
+            width = self._width(k)
+            fixed = self.graph, corpus.side, self._walker(width), query.side, False, width
+            walk = kernels.compiler.bound(
+                kernels.graph.walk, *fixed, Lists.ranked(1, k).slots, k, naming
+            )
+            return lambda best: walk(*fixed, best, k, naming)
+
+        return make
+
+    def _width(self, k: int) -> int:
+        return max(k, self.width * max(k, self.tuned_k or k) // (self.tuned_k or k))
+
+    def _walker(self, width: int) -> Any:
+        (rows, degree), dim = self.graph.edges.shape, self.graph.axes.shape[1]
+        return kernels.graph.Walker(
+            values=np.empty(dim, np.float32),
+            codes=aligned((dim,), np.int8),
+            beam=aligned((slot_count(width),), np.int64),
+            seen=np.zeros(rows // 64 + 1, np.int64),
+            met=np.empty(min(rows, (3 * width + 100) * degree) + 2 * degree + 9, np.int32),
+            keys=np.empty(2 * degree + 1, np.int64),
+        )
+
+
+def cheapest_index(job: Job, recall: float) -> Plan:
+    """A graph with the narrowest beam that reaches the recall, unless exact search is quicker."""
+    k, to_beat = job.goal, len(job.corpus) * costs.single_scan_ns(job.corpus.dim)
+    if to_beat <= 3 * costs.graph_ns(k, 192):
+        return kept_exact_plan(job)
+    spec = Graph()
+    plan = spec.fit(job)
+    with work.phase("tuning"):
+        # A row of the corpus stands in for a new query: its walk may not pass through itself.
+        rows = np.sort(sample_ids(job.shape[0], _TUNING_QUERIES, 4))
+        asking = job.asking(job.queries.select(rows))
+        ((_, truth),) = asking.top_k(plan.for_pairs(), k)
+        sample = TruePairs.of_neighbors(rows, keys.ids_of(truth.keys), np.ones(truth.keys.shape))
+
+        def estimate(width: int) -> float | None:
+            ((_, found),) = replace(plan, width=width).top_k(asking, k, 0)
+            missed = keys.scores_of(found.keys) < truth.cutoffs[:, None]
+            reached = sample.first_enough(recall, missed.ravel().astype(np.int64), 1)
+            return reached and reached[1]
+
+        low, high = k - 1, 2 * k
+        while not (reached := estimate(high)):
+            low, high = high, 2 * high
+            if costs.graph_ns(low, plan.graph.codes.shape[1]) > to_beat:
+                return kept_exact_plan(job)
+        while high - low > max(1, high // 16):
+            middle = (low + high) // 2
+            low, high, reached = (
+                (low, middle, found) if (found := estimate(middle)) else (middle, high, reached)
+            )
+    tuned = replace(spec, width=high).spec
+    return replace(plan, width=high, tuned_k=k, spec=tuned, estimated_recall=reached)
