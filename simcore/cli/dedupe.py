@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from simcore.cli.inputs import EMBEDDING, READING, Data, Embedding, Queries, Reading
 from simcore.cli.main import say
-from simcore.cli.searching import COSINE, SEARCHING, Carry, Job, Recall, Searching, column_list
+from simcore.cli.searching import SEARCHING, THRESHOLD, Carry, Job, Recall, Searching, column_list
 from simcore.cli.summaries import counted
 from simcore.corpus.loading import Corpus
 
@@ -59,7 +59,7 @@ def dedupe(
     data: Data,
     /,
     *,
-    threshold: Annotated[float, Parameter(alias="-t", validator=COSINE)] = 0.9,
+    threshold: Annotated[float, THRESHOLD] = 0.9,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     removed: Path | None = None,
     thresholds: str | None = None,

@@ -2,19 +2,29 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
 import simcore
 from simcore.cli.inputs import EMBEDDING, NO_QUERIES, READING, Data, Embedding, Queries, Reading
 from simcore.cli.main import say
-from simcore.cli.searching import COSINE, SEARCHING, Carry, Job, Recall, Searching, column_list
+from simcore.cli.searching import (
+    SEARCHING,
+    THRESHOLD,
+    Carry,
+    Job,
+    Recall,
+    Searching,
+    column_list,
+    reaching,
+)
 from simcore.cli.summaries import Tally, describe_groups
+from simcore.core.threads import spans
 from simcore.corpus.loading import Corpus
 
 if TYPE_CHECKING:
@@ -22,6 +32,7 @@ if TYPE_CHECKING:
     from simcore.corpus.writers.tables import Batch
 
 PICTURE_FORMATS = ("png", "svg", "pdf")
+QUERIES_AT_ONCE = 1 << 14
 
 Output = Annotated[
     Path | None,
@@ -37,7 +48,7 @@ def top_k(
     /,
     *,
     k: Annotated[int, Parameter(name=("-k", "--k"), validator=Number(gte=1))] = 10,
-    threshold: Annotated[float | None, Parameter(alias="-t", validator=COSINE)] = None,
+    threshold: Annotated[float | None, THRESHOLD] = None,
     output: Output = None,
     carry: Carry = None,
     recall: Recall = None,
@@ -58,11 +69,9 @@ def top_k(
     from simcore.corpus.writers.answers import write_neighbors
 
     job = Job("top-k", data, reading, queries, embedding, searching, column_list(carry))
-    if threshold != threshold:
-        raise ValueError("--threshold is a cosine, from -1 to 1, not nan")
     with _answer(job, simcore.iter_top_k, k, recall, output) as (to, batches, corpus, asked):
         tally = Tally(corpus, asked)
-        listed = map(_reaching, batches, repeat(threshold))
+        listed = map(reaching, batches, repeat(threshold))
         write_neighbors(to, map(tally.add_neighbors, listed), corpus, asked)
     say(tally.describe_neighbors(threshold))
 
@@ -71,7 +80,7 @@ def pairs(
     data: Data,
     /,
     *,
-    threshold: Annotated[float, Parameter(alias="-t", validator=COSINE)] = 0.9,
+    threshold: Annotated[float, THRESHOLD] = 0.9,
     groups: bool = False,
     output: Output = None,
     carry: Carry = None,
@@ -165,13 +174,6 @@ def _vectors(corpus: Corpus, asked: Corpus | None) -> list[Any]:
     return [side.vectors for side in (corpus, asked) if side is not None]
 
 
-def _reaching(batch: "Batch", threshold: float | None) -> "Batch":
-    if threshold is None:
-        return batch
-    reaches = batch["score"] >= np.float32(threshold)
-    return {name: values[reaches] for name, values in batch.items()}
-
-
 @contextmanager
 def _answer(
     job: Job, search: Callable[..., Any], size: float, recall: float | None, output: Path | None
@@ -183,6 +185,9 @@ def _answer(
 
     with destination(output, TABLE_FORMATS, (job.data, job.queries.queries)) as to:
         corpus, asked = job.embed(*job.read())
+        if corpus.stored is not None:
+            yield to, _ask_index(job, corpus, asked, size, recall), corpus, asked
+            return
         with job.arguments(corpus, asked) as arguments:
             arguments |= {"queries": asked and asked.vectors, "recall": recall}
 
@@ -196,3 +201,27 @@ def _answer(
             inputs = _vectors(corpus, asked)
             identity = (job.name, size, recall, job.searching.strategy)
             yield to, resumable(search_from, to.checkpoints, inputs, identity), corpus, asked
+
+
+def _ask_index(
+    job: Job, corpus: Corpus, asked: Corpus | None, size: float, recall: float | None
+) -> Iterator["Batch"]:
+    """The answer of a saved index, which has chosen its strategy already."""
+    from simcore.corpus.writers.answers import as_batch
+
+    options, index = job.searching, corpus.stored.index
+    if recall or replace(options, threads=None, progress=None) != SEARCHING:
+        raise ValueError(
+            f"{job.data} is searched as it was built, with {index.spec}; leave out --recall, "
+            "--strategy, --memory, --workers and --scheduler"
+        )
+    search = index.top_k if job.name == "top-k" else index.pairs
+    if asked is None:
+        return iter([as_batch(search(None, size, threads=options.threads))])
+
+    def answer(rows: slice) -> "Batch":
+        batch = dict(as_batch(search(asked.vectors[rows], size, threads=options.threads)))
+        side = "row" if job.name == "top-k" else "left"
+        return batch | {side: batch[side] + rows.start}
+
+    return map(answer, spans(asked.rows, QUERIES_AT_ONCE))

@@ -21,6 +21,7 @@ COMMANDS = {
     "dedupe": ("dedupe:dedupe", "Write the input without its near-duplicates."),
     "matrix": ("jobs:matrix", "Write the cosine of every row with every row."),
     "embed": ("embed:embed", "Turn texts into vectors."),
+    "index": ("index:index", "Build an index to query later, or add to one."),
     "cache": ("cache:cache", "Show or clear what simcore keeps on disk."),
     "info": ("info:info", "Show the CPU, the chosen kernel and the strategies."),
 }

@@ -1,13 +1,15 @@
 """The options and the steps that the searching commands share."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 from cyclopts import Parameter
 from cyclopts.validators import Number
+from numpy.typing import NDArray
 
 from simcore.cli.inputs import Embedding, Progress, Queries, Threads
 from simcore.core.memory import parse_size
@@ -18,7 +20,13 @@ from simcore.execution.cluster import executor
 # A search of fewer scores is over before a progress bar could be read.
 LONG_SEARCH = 2_000_000_000
 
-COSINE = Number(gte=-1, lte=1)
+
+def _cosine(_: type, value: float | None) -> None:
+    if value is not None and not -1 <= value <= 1:
+        raise ValueError("A cosine is from -1 to 1.")
+
+
+THRESHOLD = Parameter(alias="-t", validator=_cosine)
 Carry = Annotated[
     str | None,
     Parameter(help="Columns of the input to show beside each row, such as label,date."),
@@ -64,6 +72,14 @@ def column_list(names: str | None) -> list[str]:
     return [name.strip() for name in (names or "").split(",") if name.strip()]
 
 
+def reaching(batch: Mapping[str, NDArray], threshold: float | None) -> Mapping[str, NDArray]:
+    """The part of an answer that scores at least `threshold`."""
+    if threshold is None:
+        return batch
+    reaches = batch["score"] >= np.float32(threshold)
+    return {name: values[reaches] for name, values in batch.items()}
+
+
 @dataclass(frozen=True)
 class Job:
     """One command's inputs and options. Both are checked before anything is embedded."""
@@ -94,7 +110,8 @@ class Job:
         carry = [*map(Optionally, self.carry)] if self.queries.queries else self.carry
         options: dict[str, Any] = {"carry": carry, "keep_empty": keep_empty}
         corpus = read_corpus(self.data, self.reading, keep_table=keep_table, **options)
-        asked = self.queries.read(self.reading, **options)
+        reading = corpus.stored.about.reading(self.reading) if corpus.stored else self.reading
+        asked = self.queries.read(reading, **options)
         found = {name.casefold() for name in (*corpus.carried, *(asked or corpus).carried)}
         if missing_names := [name for name in self.carry if name.casefold() not in found]:
             raise ValueError(f"neither input has a column {missing_names[0]!r}")

@@ -34,6 +34,7 @@ class Corpus:
     # As in `Records`.
     carried: dict[str, list[Any]] = field(default_factory=dict)
     table: Any = None
+    stored: Any = None
 
     @property
     def rows(self) -> int:

@@ -122,6 +122,9 @@ class Records:
     carried: dict[str, list[Any]] = field(default_factory=dict)
     # Every column, as a `readers.table.Table`, if the input holds more than the above.
     table: Any = field(default=None, compare=False)
+    # Only an index has these: its `StoredIndex`, and its rows' record numbers if they have gaps.
+    stored: Any = None
+    numbers: Any = None
 
     def __len__(self) -> int:
         return len(self.texts or ()) if self.vectors is None else len(self.vectors)

@@ -23,6 +23,7 @@ _READERS = {
     "arrays:read_big_ann": ("fbin", "f16bin", "ibin", "u8bin", "i8bin"),
     "named_arrays:read_hdf5": ("hdf5", "h5"),
     "named_arrays:read_safetensors": ("safetensors",),
+    "index:read_index": ("index",),
     "vector_lines:read_word_vectors": ("vec",),
 }
 FORMATS = {ending: reader for reader, endings in _READERS.items() for ending in endings}

@@ -18,6 +18,9 @@ _BYTE_TYPES = (np.uint8, np.int8)
 
 
 def checked(records: Records, name: str, options: ReadOptions) -> Records:
+    if records.stored is not None:
+        # Its rows were checked when they were added, and a query must not wait for a pass.
+        return records
     if records.vectors is None or records.vectors.shape == (0,):
         if not records.texts:
             raise ValueError("there are no records")

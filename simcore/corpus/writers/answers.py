@@ -60,31 +60,25 @@ def write_removed(
     to: Destination, found: "Deduplication", corpus: Corpus, against: Corpus | None, **more: NDArray
 ) -> None:
     """Each removed row and the row that it repeats. `more` has further columns, a value a row."""
-    rows = found.removed
-    batch: dict[str, NDArray] = {
-        "row": rows,
-        "duplicate_of": found.duplicate_of[rows],
-        "score": found.scores[rows],
-    }
+    # Both rows of a pair are looked up in the two inputs, end to end.
+    both, rows = _end_to_end(corpus, against), found.removed
+    partners = found.duplicate_of[rows] + corpus.rows * found.in_against[rows]
+    numbers = np.concatenate([_numbers(side) for side in (corpus, against) if side])
+    batch: dict[str, NDArray] = {"row": numbers[rows], "duplicate_of": numbers[partners]}
+    batch["score"] = found.scores[rows]
     if against is not None:
         batch["in_against"] = found.in_against[rows]
     batch |= {name: values[rows] for name, values in more.items()}
-    columns = [Column(name, name) for name in batch]
-    # The partners' labels are looked up in those of both inputs, end to end.
-    batch["partner"] = batch["duplicate_of"] + corpus.rows * found.in_against[rows]
-    sides = {"row": corpus, "duplicate_of": _end_to_end(corpus, against)}
-    columns = _with_labels(columns, sides, corpus)
-    columns = [
-        replace(column, key="partner") if column.stored_as and column.key != "row" else column
-        for column in columns
-    ]
-    write_table(to, columns, [batch])
+    sides = {"row": replace(corpus, numbers=None), "duplicate_of": both}
+    columns = _with_labels([Column(name, name) for name in batch], sides, sides["row"])
+    columns = [replace(c, key=f"{c.key} place") if c.stored_as else c for c in columns]
+    write_table(to, columns, [batch | {"row place": rows, "duplicate_of place": partners}])
 
 
 def _end_to_end(first: Corpus, second: Corpus | None) -> Corpus:
     """The labels of both, with blanks for a label that only one has."""
     if second is None:
-        return first
+        return replace(first, numbers=None)
 
     def joined(mine: list[Any] | None, theirs: list[Any] | None) -> Any:
         both = [*(mine or [""] * first.rows), *(theirs or [""] * second.rows)]
@@ -107,7 +101,11 @@ def write_rows(
             file.write(rows.data)
         return
     columns = [*_with_labels([Column("row", "row")], {"row": corpus}, corpus), Column(name, name)]
-    write_table(to, columns, [{"row": np.arange(len(rows)), name: rows}], embedder)
+    write_table(to, columns, [{"row": _numbers(corpus), name: rows}], embedder)
+
+
+def _numbers(side: Corpus) -> NDArray[np.int64]:
+    return np.arange(side.rows) if side.numbers is None else side.numbers
 
 
 def _write(

@@ -40,7 +40,7 @@ class Destination:
 def destination(
     output: Path | None, formats: Sequence[str], inputs: Sequence[str | None] = ()
 ) -> Iterator[Destination]:
-    """Claim `output`, and move the finished file there if the block succeeds.
+    """Claim `output`, and if the block succeeds, move there the file that it wrote, if any.
 
     Enter it before the work, so that a bad name or folder is reported at once. A stream that has
     no ending gets the first of `formats`.
@@ -72,11 +72,14 @@ def destination(
             return
         with _workspace(target, output) as folder:
             scratch = folder / "output.part"
+            # A killed run may have left half of one.
+            scratch.unlink(missing_ok=True)
             try:
                 yield Destination(ending, scratch, folder / "blocks")
-                if target.exists():
-                    shutil.copymode(target, scratch)
-                scratch.replace(target)
+                if scratch.exists():
+                    if target.exists():
+                        shutil.copymode(target, scratch)
+                    scratch.replace(target)
                 shutil.rmtree(folder / "blocks", ignore_errors=True)
             finally:
                 scratch.unlink(missing_ok=True)
