@@ -84,6 +84,15 @@ def test_a_text_file_loses_only_the_removed_lines(run, name, before, gone, after
     assert Path(f"out-{name}").read_bytes() == (before + after).encode(encoding)
 
 
+def test_cells_become_numbers_only_if_nothing_is_lost(run):
+    Path("a.csv").write_text("text;n;price;zip\na;1;2,5;007;\nb;;3;120\n")
+    run("dedupe a.csv -o a.jsonl")
+    assert list(map(json.loads, Path("a.jsonl").read_text().splitlines())) == [
+        {"text": "a", "n": 1, "price": 2.5, "zip": "007"},
+        {"text": "b", "n": None, "price": 3.0, "zip": "120"},
+    ]
+
+
 def test_standard_output_gets_the_inputs_format(run):
     Path("a.txt").write_text("a\nA\nb\n")
     assert run("dedupe a.txt").out == "a\nb\n"

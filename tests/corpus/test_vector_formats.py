@@ -86,6 +86,7 @@ def test_every_format_gives_the_same_vectors(tmp_path, name):
 FAULTS = {
     "cut.npy": (lambda p: p.write_bytes(npy(X)[:-40]), "cut short in row 28 of 30"),
     "empty.npy": (lambda p: p.touch(), "EOF"),
+    "header.npy": (lambda p: p.write_bytes(npy(X).replace(b")", b"[", 1)), "header"),
     "nan.npy": (lambda p: np.save(p, with_nan()), "row 17 holds NaN"),
     "cube.npy": (lambda p: np.save(p, X[None]), "must have shape"),
     "too-wide.npy": (lambda p: np.save(p, np.ones((1, 20_000))), "20,000 dimensions"),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
+from tokenize import TokenError
 
 from simcore.corpus.readers.checks import checked
 from simcore.corpus.readers.shards import ShardError
@@ -43,6 +44,8 @@ def read(name: str, options: ReadOptions, carry: Sequence[str] = ()) -> Records:
             f"{shown}: too large for the memory that is free, as this format is read whole; "
             "vectors in .npy or Parquet files stay on disk"
         ) from None
+    except TokenError:
+        raise ValueError(f"{shown}: the header of an array is damaged") from None
     except (ValueError, OSError, RecursionError) as error:
         if isinstance(error, OSError) and error.filename:
             raise

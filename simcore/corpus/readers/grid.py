@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from simcore.corpus.readers.cells import HEAD, Kind, as_vectors, is_number, kind_of
 from simcore.corpus.readers.header import (
@@ -135,7 +136,7 @@ class Grid(Table):
                         f"row {row} (line {line}) has {len(cells)} fields, but the table has "
                         f"{width}{self._ragged_advice}"
                     )
-                cells = cells + [""] * (width - len(cells))
+                cells = cells[:width] + [""] * (width - len(cells))
             row += 1
             yield line, cells
 
@@ -143,9 +144,15 @@ class Grid(Table):
         return [cells[column] for _, cells in self.numbered_records()]
 
     def batches(self) -> Iterator[pa.Table]:
-        rows = (cells for _, cells in self.numbered_records())
+        rows, parts = (cells for _, cells in self.numbered_records()), []
         while batch := list(islice(rows, max(1, BATCH_CELLS // self._width))):
-            yield as_arrow(self.names, zip(*batch, strict=True))
+            parts.append(as_arrow(self.names, zip(*batch, strict=True)))
+        columns = pa.concat_tables(parts).columns
+        numbers = [i for i, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
+        point = "," if self.has_decimal_commas(numbers) else "."
+        for i in numbers:
+            columns[i] = _as_numbers(columns[i], point)
+        yield pa.table(columns, self.names)
 
     def size(self, column: int) -> int:
         return sum(map(len, self._sampled(column)))
@@ -171,6 +178,16 @@ def _is_sum_or_mean(cell: str, column: list[str]) -> bool:
         # Every record of a constant column equals its mean.
         return False
     return any(math.isclose(claimed, sum(values) / n, rel_tol=1e-3) for n in (1, len(values)))
+
+
+def _as_numbers(cells: pa.ChunkedArray, point: str) -> pa.ChunkedArray:
+    """Integers or floats, unless a cell such as 007 or a 20-digit key would lose something."""
+    filled = pc.if_else(pc.equal(cells, ""), None, cells)
+    whole = r"-?(0|[1-9]\d{0,14})"
+    for type_, rest in ((pa.int64(), ""), (pa.float64(), rf"([{point}]\d+)?([eE][-+]?\d+)?")):
+        if pc.all(pc.match_substring_regex(filled, f"^{whole}{rest}$")).as_py():
+            return pc.replace_substring(filled, point, ".").cast(type_)
+    return cells
 
 
 def _with_point(cell: str) -> str:

@@ -92,7 +92,10 @@ def read_hdf5(source: Source) -> Records:
     import h5py
 
     with h5py.File(source.seekable(), "r") as file:
-        arrays, unreadable = _hdf5_arrays(file)
+        try:
+            arrays, unreadable = _hdf5_arrays(file)
+        except (KeyError, RuntimeError) as error:
+            raise ValueError(f"it is damaged: {error}") from None
         if source.options.column is None and {"train", "test"} <= {*arrays, *unreadable}:
             if "train" in arrays and file.attrs.get("type") in ("sparse", b"sparse"):
                 raise ValueError(f"'train' {_SPARSE}")
