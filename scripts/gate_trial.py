@@ -33,6 +33,7 @@ BASELINES = r"jobs\.TopK\..*'(half|chunked)'"
 THREADED = r"jobs\.TopK\.time_job\('chunked'"
 MEMORY = r"jobs\.TopK\.track_peak_memory\('chunked'"
 RECALL = r"jobs\.TopK\.track_recall_loss\('{}'"
+COUNTS = r"paths\.\w+\.track_(pairs|words|bytes)"
 KERNEL = r"jobs\.TopK\.time_job\('(chunked|simd)'"
 
 WRAPPER = """
@@ -78,11 +79,20 @@ def add_ballast(clone):
 
 def slow_helper(clone):
     """Waste work in a helper that the cached kernel in scan.py calls from another file."""
-    path = clone / "simcore/kernels/panels.py"
-    anchor = "    value = dot * (a.inverse_norms[i] * b.inverse_norms[j])\n"
-    if anchor not in path.read_text():
-        sys.exit(f"{path} has changed: this plant needs a new place")
-    path.write_text(path.read_text().replace(anchor, WASTE + anchor))
+    edit("kernels/panels.py", r"(?m)^(?=    value = dot \* )", WASTE)(clone)
+
+
+def edit(name, pattern, replacement):
+    """A plant that makes one substitution in a source file."""
+
+    def plant(clone):
+        path = clone / "simcore" / name
+        text, count = re.subn(pattern, replacement, path.read_text())
+        if count != 1:
+            sys.exit(f"{path} has changed: this plant needs a new place")
+        path.write_text(text)
+
+    return plant
 
 
 # Name: (how it is planted, the cases that are measured).
@@ -94,6 +104,14 @@ PLANTS = {
     "recall-drop": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("lsh")),
     "recall-gain": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("lsh")),
     "inexact": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("chunked")),
+    "no-pruning": (edit("engine/pruning.py", r"if not heads or", "if True or"), COUNTS),
+    "no-warm-start": (edit("engine/costs.py", r"(WORTH_A_WARM_START_NS =).*", r"\1 1e99"), COUNTS),
+    "no-tuning": (edit("engine/costs.py", r"(WORTH_TUNING_NS =).*", r"\1 1e99"), COUNTS),
+    "half-blocks": (
+        edit("execution/cutting.py", r"( +)room -= .*\n", r"\g<0>\1room /= 2\n"),
+        COUNTS,
+    ),
+    "more-rescored": (edit("strategies/cells.py", r"(RESCORE_MARGIN =).*", r"\1 0.0049"), COUNTS),
     "numba-helper": (slow_helper, KERNEL),
 }
 

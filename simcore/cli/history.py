@@ -2,11 +2,8 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from simcore.cli.gate import bugs_exit_with_2, check_outputs, tolerances
+from simcore.cli.judging import Judging, bugs_exit_with_2, check_outputs
 from simcore.cli.main import say
 from simcore.files import atomic
 
@@ -18,15 +15,9 @@ def history(
     confirm: bool = False,
     accept: tuple[str, ...] = (),
     branch: str | None = None,
-    bench: Annotated[tuple[str, ...], Parameter(alias="-b")] = (),
-    skip: tuple[str, ...] = (),
-    time_tolerance: float = 0.05,
-    recall_tolerance: float = 0.005,
-    memory_tolerance: float = 0.1,
-    memory_floor: str = "2MB",
-    other_tolerance: float | None = None,
     chart: Path | None = None,
     markdown: Path | None = None,
+    judging: Judging | None = None,
 ) -> int:
     """Name the commits that made any asv project slower, less accurate or hungrier.
 
@@ -42,20 +33,6 @@ def history(
         A commit whose regression is accepted. May be repeated.
     branch
         The branch to follow. By default, the first in asv's configuration.
-    bench
-        Only the cases that match this regular expression. May be repeated.
-    skip
-        Leave out the cases that match this regular expression. May be repeated.
-    time_tolerance
-        The share by which a time may rise, in one step or over many.
-    recall_tolerance
-        How far recall or precision may fall, as a difference.
-    memory_tolerance
-        The share by which memory may grow.
-    memory_floor
-        Growth in memory up to this size always passes.
-    other_tolerance
-        The share by which any other tracked value may worsen. By default 0.1.
     chart
         Also draw the changes, with their commits, to this .png, .svg or .pdf file.
     markdown
@@ -66,15 +43,14 @@ def history(
     from simcore.bench.history import output
     from simcore.bench.history.changes import review
 
-    limits = tolerances(
-        time_tolerance, recall_tolerance, memory_tolerance, memory_floor, other_tolerance
-    )
+    judging = judging or Judging()
+    limits = judging.limits()
     check_outputs(markdown, chart=chart)
     with bugs_exit_with_2():
         found = review(
             results,
             branch=branch,
-            selection=Selection(bench, skip),
+            selection=Selection(judging.bench, judging.skip),
             limits=limits,
             accept=accept,
         )

@@ -159,7 +159,7 @@ class Build:
 
     def read(self, case: Case) -> float:
         """Run one case in a new process. NaN if it skips itself."""
-        if case.index in case.benchmark["skipped"]:
+        if case.never_runs:
             return math.nan
         result = self._run(case)
         value, samples = result.result[case.index], result.samples[case.index]

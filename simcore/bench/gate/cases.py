@@ -90,6 +90,11 @@ class Case:
         return str(name.rpartition(".")[0]) + self.name.removeprefix(name)
 
     @property
+    def never_runs(self) -> bool:
+        """Whether the suite lists it under `skip_params`, as a gap in its grid."""
+        return self.index in self.benchmark.get("skipped", ())
+
+    @property
     def judges_code(self) -> bool:
         """False for a case that describes the machine, which both sides of a gate share."""
         return self.function != CONDITIONS and not self.benchmark.get("control")

@@ -31,7 +31,9 @@ class _Run:
     names: set[str] = field(default_factory=set)
 
     def chosen(self, cases: Cases) -> Cases:
-        cases = {name: case for name, case in cases.items() if case.judges_code}
+        cases = {
+            name: case for name, case in cases.items() if case.judges_code and not case.never_runs
+        }
         self.names.update(cases)
         return {name: case for name, case in cases.items() if name in self.selection}
 
@@ -138,13 +140,16 @@ def _compare_builds(old: Build, new: Build, run: _Run, current_suite: bool) -> l
         for each in findings
         if each.verdict is Verdict.UNDIRECTED
     ]
-    gone = [case for name, case in run.chosen(before or {}).items() if name not in after]
+    gone = [
+        case
+        for name, case in run.chosen(before or {}).items()
+        if name not in after or after[name].never_runs
+    ]
     return [
         *causes.explain(findings, old, new, on_base or {}, after),
         *(
             _unmeasured(case, Verdict.VANISHED, "if that is meant, leave it out with --skip")
             for case in gone
-            if case.index not in case.benchmark["skipped"]
         ),
     ]
 
