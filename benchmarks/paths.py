@@ -70,7 +70,7 @@ class Path(Suite):
 class ExactTopK(Path):
     """A warm start from cells, and then a scan of the leading principal axes."""
 
-    workload = Workload("top-k", dim=384)
+    workload = Workload("top-k", dim=384, name="paths")
     metrics = (TIME, RECALL, *COUNTS)
     cases = _case("auto")
     paths = ("warm start", "pruning")
@@ -79,7 +79,7 @@ class ExactTopK(Path):
 class ExactPairs(Path):
     """A scan of a few principal axes."""
 
-    workload = Workload("pairs", dim=384)
+    workload = Workload("pairs", dim=384, name="paths")
     metrics = (TIME, *COUNTS)
     cases = _case("auto")
     paths = ("pruning",)
@@ -88,7 +88,7 @@ class ExactPairs(Path):
 class Tuned(Path):
     """`recall=`, tuned on a sample and met by cells."""
 
-    workload = Workload("top-k", dim=384)
+    workload = Workload("top-k", dim=384, name="paths")
     metrics = (TIME, RECALL, *COUNTS)
     cases = _case("auto:recall=0.95")
     paths = ("tuning", "cells")
@@ -97,7 +97,7 @@ class Tuned(Path):
 class Blocks(Path):
     """Exact search in too little memory for the whole job."""
 
-    workload = Workload("top-k", dim=384)
+    workload = Workload("top-k", dim=384, name="paths-in-blocks")
     metrics = (TIME, MEMORY, *COUNTS)
     cases = _case("auto")
     memory = "16MB"

@@ -7,7 +7,18 @@ import simcore
 from .metrics import RECALL, Metric
 from .profiles import PROFILE
 from .suite import Suite
-from .workloads import Trial, Workload
+from .workloads import OWN, Trial, Workload
+
+
+class Lookups(Workload):
+    """Top-k from an index, for `queries` rows that it does not hold."""
+
+    def columns(self):
+        return super().columns() | {"job": "query", "threads": 1}
+
+    def feasible(self, sizes):
+        most = len(OWN.vectors) - self.queries if self.own else max(sizes)
+        return sorted({min(n, most) for n in sizes if most > 0})
 
 
 class IndexTrial(Trial):
@@ -35,12 +46,11 @@ class IndexTrial(Trial):
         super().warm_up()
 
 
-def _seconds(name, measure):
-    return Metric(f"time_{name}", f"{name}_seconds", "seconds", measure, warm=True)
-
-
-BUILD, BATCH = _seconds("build", IndexTrial.build), _seconds("batch", IndexTrial.run)
-SINGLE = _seconds("one_call_each", IndexTrial.one_call_each)
+BUILD = Metric("time_build", "build_seconds", "seconds", IndexTrial.build, warm=True)
+BATCH = Metric("time_batch", "seconds", "seconds", IndexTrial.run, warm=True)
+SINGLE = Metric(
+    "time_one_call_each", "single_seconds", "seconds", IndexTrial.one_call_each, warm=True
+)
 SIZE = Metric("track_index_bytes", "index_bytes", "bytes", lambda trial: trial.index.nbytes)
 
 
@@ -57,7 +67,7 @@ class IndexSuite(Suite):
 class Queries(IndexSuite):
     """The ten nearest rows of 200 new queries."""
 
-    workload = Workload("top-k", queries=200)
+    workload = Lookups("top-k", queries=200)
     metrics = (BUILD, BATCH, SINGLE, RECALL, SIZE)
     cases = dict.fromkeys(("auto", "graph"), PROFILE.sizes["tuned"])
 
@@ -65,6 +75,6 @@ class Queries(IndexSuite):
 class QueryBits(IndexSuite):
     """The same with LSH, against the length of its codes."""
 
-    workload = Workload("top-k", queries=200)
+    workload = Lookups("top-k", queries=200)
     metrics = (BATCH, SINGLE, RECALL, SIZE)
     cases = dict.fromkeys(map("lsh:nbits={}".format, PROFILE.nbits), PROFILE.sizes["nbits"])

@@ -7,9 +7,13 @@ import pandas as pd
 
 # The power of n in a self-join's main cost, for the families that do not score every pair.
 # Cells hold about √n rows each; a graph or a table of buckets costs about n log n.
-_POWERS = {"auto": 1.5, "cells": 1.5, "faiss-ivfpq": 1.5, "buckets": 1.25} | dict.fromkeys(
-    ("graph", "faiss-hnsw", "usearch", "pynndescent"), 1.15
-)
+_POWERS = {
+    "auto": 1.5,
+    "cells": 1.5,
+    "faiss-ivfpq": 1.5,
+    "rabitq-ivf": 1.5,
+    "buckets": 1.25,
+} | dict.fromkeys(("graph", "faiss-hnsw", "usearch", "pynndescent", "rabitq-symqg"), 1.15)
 _EVERY_PAIR = ("lsh", "faiss-lsh", "loops", "half")
 _FITTED_SIZES = 3
 # How far the power may be off, and what a quiet machine varies by.

@@ -127,6 +127,13 @@ class Measurer:
             pairs = estimates.sample(self._strategy, self._vectors)
         return Facts(kernel, sorted(blas), {name: float(v) for name, v in index.items()}, pairs)
 
+    def release_index(self) -> int:
+        """Drop the index, and return the bytes that this frees: its size, whatever built it."""
+        assert self._built is not None
+        held = _held_bytes() - self._built.searcher.wrapping
+        self._built = None
+        return max(0, held - _held_bytes())
+
     def stop_cluster(self) -> None:
         self._cluster.close()
 
@@ -201,7 +208,7 @@ class Measurer:
         p50, p99 = map(float, np.percentile(latencies, (50, 99)))
         lookups = Lookups(
             build=building.seconds,
-            index_bytes=(size := searcher.nbytes()) and int(size),
+            index_bytes=searcher.nbytes and int(searcher.nbytes),
             count=len(latencies),
             mean=float(np.mean(latencies)),
             p50=p50,
@@ -248,6 +255,11 @@ class Measurer:
             finished.set()
             watcher.join()
             self._tell("stop", None)
+
+
+def _held_bytes() -> int:
+    release_free_memory()
+    return psutil.Process().memory_info().rss
 
 
 def _is_loading(frame: FrameType | None) -> bool:

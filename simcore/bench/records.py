@@ -144,7 +144,7 @@ class Record(msgspec.Struct, kw_only=True):
         if precisions := [mark.precision for mark in marks if mark.precision is not None]:
             row["precision"] = fmean(precisions)
         if turns := [sample.lookups for sample in self.samples if sample.lookups]:
-            row |= _lookup_columns(turns)
+            row |= _lookup_columns(turns) | self.facts.index
         return row
 
 

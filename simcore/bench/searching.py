@@ -26,7 +26,8 @@ class Searcher:
 
     one: Callable[[np.ndarray], Any]
     many: Callable[[np.ndarray], Any]
-    nbytes: Callable[[], int | None]
+    nbytes: int | None  # None where only releasing it can tell.
+    wrapping: int = 0  # The bytes of simcore's own around a peer's index.
 
 
 def build(
@@ -37,14 +38,17 @@ def build(
         return Searcher(
             lambda query: search(query[None], k),
             lambda queries: search(queries, k),
-            lambda: getattr(search, "nbytes", None),
+            getattr(search, "nbytes", None),
         )
     index = simcore.Index(vectors, strategy=strategy, k=k, threads=build_threads)
 
     def top_k(queries: np.ndarray) -> Any:
         return index.top_k(queries, k=k, threads=threads)
 
-    return Searcher(top_k, top_k, lambda: index.nbytes)
+    if strategy.peer:
+        # The adapter keeps the rows as given, and the unit rows that it gave the library.
+        return Searcher(top_k, top_k, None, index.nbytes + 4 * vectors.size)
+    return Searcher(top_k, top_k, index.nbytes)
 
 
 class PlainNumpy:

@@ -77,6 +77,7 @@ COLUMNS: dict[str, tuple[str, Any]] = {
     "single_qps": ("float64", None),
     "repaid_after": ("float64", None),  # Queries, one at a time, against the baseline.
     "pairs_screened": ("float64", None),
+    "words_screened": ("float64", None),
     "pairs_rescored": ("float64", None),
     "bytes_read": ("float64", None),
     # Lists, left out of the CSV: each call's seconds, and pairs of [true, estimated] cosines.

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
+import msgspec
+
 from simcore.bench.contestants import Function
 from simcore.bench.launcher import Launcher
 from simcore.bench.measure import Task
@@ -113,6 +115,13 @@ class Trial:
         if worker is None:
             return
         with contextlib.closing(worker), contextlib.suppress(Failure):
+            lookups = self._resting and self.record.samples[-1].lookups
+            if lookups and lookups.index_bytes is None:
+                worker.resume()
+                size = worker.ask("release_index", limits=Limits(until=time.monotonic() + 5))
+                self.record.facts = msgspec.structs.replace(
+                    self.record.facts, index={"index_bytes": size}
+                )
             if self.task.case.workers and self._resting:
                 # A cluster that is killed leaves its folders and semaphores behind.
                 worker.resume()

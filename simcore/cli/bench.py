@@ -15,7 +15,7 @@ def bench(
     data: str | None = None,
     /,
     *,
-    job: Annotated[Literal["top-k", "pairs", "matrix", "embed"] | None, _what] = None,
+    job: Annotated[Literal["top-k", "pairs", "matrix", "query", "embed"] | None, _what] = None,
     strategies: Annotated[list[str] | None, _what, Parameter(name=["--strategy", "-s"])] = None,
     all: Annotated[bool | None, _what] = None,
     sizes: Annotated[str | None, _what] = None,

@@ -35,6 +35,8 @@ _FAMILIES = {
     "faiss-hnsw": ("#CC6677", "triangle-down"),
     "pynndescent": ("#004488", "pentagon"),
     "usearch": ("#44AA99", "triangle-up"),
+    "rabitq-symqg": ("#EE3377", "pentagon"),
+    "rabitq-ivf": ("#663333", "cross"),
     "numpy": ("#555555", "square"),
     "sklearn": ("#997700", "hexagon"),
     "sentence-transformers": ("#6699CC", "circle"),

@@ -17,10 +17,10 @@ _GATE_FORMAT = 1
 # A gate's finding names its benchmark's method, and the table has a column for each of these.
 _COLUMNS = {
     "time_job": "seconds",
-    "time_singly": "single_seconds",
+    "time_batch": "seconds",
+    "time_one_call_each": "single_seconds",
     "time_build": "build_seconds",
     "track_recall_loss": "recall",
-    "track_single_recall_loss": "single_recall",
     "track_precision_loss": "precision",
     "track_peak_memory": "peak_mb",
     "track_index_bytes": "index_bytes",

@@ -18,7 +18,7 @@ _SIZE_COLORS = ("#E69F00", "#D55E00", "#AA3377", "#332288", "#000000")
 
 
 def bits(rows: pd.DataFrame) -> Plot | None:
-    rows = selection.main_setting(selection.succeeded(rows))
+    rows = selection.modes(selection.main_setting(selection.succeeded(rows)))[-1]
     swept, caption = _swept(rows)
     if swept.empty:
         return None
@@ -43,7 +43,7 @@ def bits(rows: pd.DataFrame) -> Plot | None:
 
 def bits_by_size(rows: pd.DataFrame) -> Plot | None:
     """One spec's sweep at each size, with its speed as a multiple of exact search at that size."""
-    rows = selection.main_setting(selection.succeeded(rows))
+    rows = selection.modes(selection.main_setting(selection.succeeded(rows)))[-1]
     exact = rows[rows["proven"]].groupby("n")["seconds"].min()
     rows = _with_lines(rows.dropna(subset="recall"))
     rows = rows[rows.groupby(["line", "n"])["nbits"].transform("nunique") > 1]

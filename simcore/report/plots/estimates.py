@@ -13,7 +13,7 @@ from simcore.report.plot import Panel, Plot, Series
 
 def estimates(rows: pd.DataFrame) -> Plot | None:
     rows = selection.succeeded(rows)
-    rows = rows[(rows["family"] == "lsh") & rows["nbits"].notna()]
+    rows = rows[(rows["family"] == "lsh") & (rows["job"] != "query") & rows["nbits"].notna()]
     # asv stores single numbers only, but its default data can be made again.
     again = (rows["source"] == "asv") & (rows["dataset"] == "synthetic") & (rows["dim"] > 0)
     rows = rows[rows["estimates"].notna() | again]

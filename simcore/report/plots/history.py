@@ -20,6 +20,7 @@ _METRICS = {
     "build_seconds": ("Build time", True),
     "index_bytes": ("Index size", True),
     "pairs_screened": ("Pairs screened", True),
+    "words_screened": ("Words screened", True),
     "pairs_rescored": ("Pairs rescored", True),
     "bytes_read": ("Bytes read", True),
     "buckets_used": ("Buckets used", True),
