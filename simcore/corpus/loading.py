@@ -178,7 +178,7 @@ def _stored_embedder(sides: list[Corpus], model: str | None) -> Embedder:
     if len({embedder.model for _, embedder in known}) > 1:
         made = " but ".join(f"{name} with {embedder.model}" for name, embedder in known)
         raise ValueError(f"the vectors cannot be compared: simcore embedded {made}")
-    if len(with_vectors) in (0, len(sides)):
+    if not with_vectors or (len(with_vectors) == len(sides) and model is None):
         return Embedder()
     if not known:
         if model is None:

@@ -65,10 +65,12 @@ def test_two_models_are_never_compared(run):
     for model in "ab":
         run(f"embed s.csv --model my/{model} -o parts/{model}.parquet")
         run(f"embed s.csv --model my/{model} -o {model}.jsonl")
+    run("embed s.csv --model my/b -o b.npy")
     Path("both.jsonl").write_text(Path("a.jsonl").read_text() + Path("b.jsonl").read_text())
     for line in [
         "a.jsonl --queries s.csv --model my/b",
         "a.jsonl --queries b.jsonl",
+        "a.jsonl --queries b.npy --model my/b",
         "parts",
         "both.jsonl",
     ]:
