@@ -13,7 +13,10 @@ def test_the_main_cost_is_found_under_the_cost_for_each_row(results_of, spec, po
         return n / 16_000 + (n / 16_000) ** power
 
     table = results_of(
-        *((spec, 1, 1, {"n": n, "exact": spec == "simd"}) for n in (1000, 4000, 16_000))
+        *(
+            (spec, 1, 1 if spec == "simd" else 0.96, {"n": n, "exact": spec == "simd"})
+            for n in (1000, 4000, 16_000)
+        )
     )
     table = table.assign(seconds=seconds(table.n), peak_mb=30 + table.n / 1000)
     (forecast,) = report.predict(table, 1_600_000)
@@ -22,6 +25,13 @@ def test_the_main_cost_is_found_under_the_cost_for_each_row(results_of, spec, po
     assert row.seconds_low < row.seconds < row.seconds_high
     assert row.peak_mb == pytest.approx(1630)
     assert "rough" in " ".join(forecast.remarks)
+
+
+def test_a_recall_target_that_still_ran_exactly_is_not_forecast_as_a_scan(results_of):
+    table = results_of(
+        *(("auto:recall=0.95", 1, 1, {"n": n, "exact": False}) for n in (1000, 16_000))
+    )
+    assert report.predict(table, 160_000)[0].table.seconds[0] == pytest.approx(10)
 
 
 def test_one_size_predicts_nothing_and_says_so(results_of):
