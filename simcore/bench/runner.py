@@ -140,16 +140,19 @@ class _Run:
     def _favorites_first(self, smallest: list[Trial], largest: list[Trial]) -> None:
         """Scout the smallest size, and then give the full size its likely winners and a peer."""
         if smallest is not largest:
-            self._sample_once([*favorites(smallest), *smallest], self._after(_SCOUTING_SHARE))
-        self._sample_once(favorites(largest), self._after(_FAVORITES_SHARE))
+            # A call may outlast the scouting, since cutting it could throw away its compilation.
+            ends = self._after(_SCOUTING_SHARE), self._after(2 * _SCOUTING_SHARE)
+            self._sample_once([*favorites(smallest), *smallest], *ends)
+        end = self._after(_FAVORITES_SHARE)
+        self._sample_once(favorites(largest), end, end)
 
-    def _sample_once(self, trials: list[Trial], end: float) -> None:
+    def _sample_once(self, trials: list[Trial], end: float, cut: float) -> None:
         """A first call for each that should be over by `end`. The rest are left for later."""
         for trial in trials:
             seconds = max(trial.outlasted, expected_seconds(trial))
             fits = time.monotonic() + seconds < end and not trial.hopeless(self._limits)
             if trial.record.status == "ok" and not trial.record.samples and fits:
-                self._turn(trial, end)
+                self._turn(trial, cut)
 
     def _one_size(self, trials: list[Trial], share: float) -> None:
         """Every case gets one sample if the budget allows. Repeats get `share` of what is left."""
@@ -242,8 +245,10 @@ class _Run:
             build_threads=(sweep.build_threads or default_threads()) if sweep.job == "query" else 0,
         )
         family = None if pickled else type(strategy)
-        own = self._plugin_code(family) if family else xxhash.xxh3_64_hexdigest(pickled)
-        code, versions = self._own_code + own, self._versions(family, bool(entry.workers))
+        code = self._own_code + (self._plugin_code(family) if family else "")
+        versions = self._versions(family, bool(entry.workers))
+        # No hash can tell whether something that the user's own code calls has been edited.
+        may_reuse = family or (name, sweep.job) == (table.BASELINE, "query")
         question = (case.job, case.k, case.threshold, data, case.run, case.name, case.build_threads)
         method = (case.strategy, list(entry.seeds), case.threads, case.workers, code, versions)
         record = Record(
@@ -265,7 +270,7 @@ class _Run:
         if entry.obstacle:
             record.status, record.reason = "skipped", entry.obstacle
             self._save(record)
-        elif stored := self._reusable(record.key):
+        elif may_reuse and (stored := self._reusable(record.key)):
             # Saved again, since a folder's report shows the record of each case last used.
             stored.case, stored.note, stored.date = case, record.note, record.date
             record = stored

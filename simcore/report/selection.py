@@ -137,6 +137,8 @@ def heading(rows: pd.DataFrame) -> str:
         parts[0] += f" by {row['model'].removeprefix('sentence-transformers/')}"
     if rows["n"].nunique() == 1 and row["n"]:
         parts.append(f"{row['n']:,} × {row['dim']}" if row["dim"] else f"n = {row['n']:,}")
+    elif row["dim"]:
+        parts.append(counted(row["dim"], "dimension"))
     if row["queries"]:
         parts.append("1 query" if row["queries"] == 1 else f"{row['queries']:,} queries")
     if row.get("mode"):

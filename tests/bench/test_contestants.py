@@ -70,10 +70,13 @@ def test_a_strategy_that_is_not_installed_races_and_reads_back(vectors, tmp_path
     assert (table.recall == 1).all() and table.exact.all()
 
 
-def test_an_edited_function_is_measured_again(vectors, tmp_path):
+def test_a_function_is_measured_again_since_what_it_uses_may_have_changed(vectors, tmp_path):
+    def some(x, k):
+        return np.where(np.arange(k) < int((tmp_path / "kept").read_text()), best(x, k), -1)
+
     for kept in (10, 5):
-        racing = {"f": lambda x, k, kept=kept: np.where(np.arange(k) < kept, best(x, k), -1)}
-        table = bench.run(vectors, strategies=racing, repeats=1, out=tmp_path)
+        (tmp_path / "kept").write_text(str(kept))
+        table = bench.run(vectors, strategies=[some], repeats=1, out=tmp_path)
         assert table.recall[0] == kept / 10
 
 
