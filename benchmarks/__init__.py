@@ -17,11 +17,6 @@ elif (_checkout / "simcore" / "__init__.py").is_file():
     # `--python=same` is for trying edits, which an installed copy does not have.
     sys.path.insert(0, str(_checkout))
 
-if os.environ.get("SIMCORE_PROFILE") == "ci":
-    # Idle BLAS threads then spin for 2^24 cycles, not 2^28. Each reading waits for them to stop,
-    # which would be half of the gate's time. Threads that spin during a case still show in it.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "24")
-
 from simcore.bench.machine import worker_environment  # noqa: E402
 
 # Gives faiss, which is imported later, the best BLAS kernel for this CPU.

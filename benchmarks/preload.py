@@ -7,20 +7,38 @@ import contextlib
 import faulthandler
 import gc
 import importlib
+import os
 import sys
+
+from threadpoolctl import ThreadpoolController
 
 import simcore
 from simcore import strategies
 from simcore.corpus.synthetic import synthetic
 
-from .profiles import PROFILE, STRATEGIES
+from .profiles import PROFILE, PROFILES, STRATEGIES
 from .workloads import WARM_UP_ROWS
 
 # asv puts no time limit on imports, and this runs the code that is under test.
 LIMIT_SECONDS = 900
 
 
+def _shorten_blas_spin():
+    """Have idle OpenBLAS threads spin for 2^24 cycles, not 2^28, in the cases forked from here.
+
+    Each reading waits for them to stop, which would be 40% of the gate's time. Threads that spin
+    during a case still show in it.
+    """
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "24")
+    # asv has loaded numpy already.
+    for library in ThreadpoolController().select(internal_api="openblas").lib_controllers:
+        with contextlib.suppress(AttributeError):
+            library.dynlib.openblas_read_env()
+
+
 def _preload():
+    if PROFILE is PROFILES["ci"]:
+        _shorten_blas_spin()
     strategies.registry()
     rows = synthetic(WARM_UP_ROWS)
     for spec, (tier, jobs) in STRATEGIES.items():
