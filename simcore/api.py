@@ -250,8 +250,7 @@ class _Call:
         if self.memory is not None:
             return self.memory
         dim, lists = self.inputs["vectors"].shape[1], 36 * goal if self.kind == "top-k" else 0
-        small = sum(self.shape) * (2 * dim + 200 + lists) <= limits.NEGLIGIBLE
-        if small and max(self.shape) <= self.strategy.warm_up_rows:
+        if sum(self.shape) * (2 * dim + 200 + lists) <= limits.NEGLIGIBLE:
             return np.inf
         return default_budget(self.workers.threads, self._warm_up)
 

@@ -69,13 +69,15 @@ def fitted(strategy: Strategy, job: Job) -> Plan:
 
 def collapsed(strategy: Strategy, job: Job, start: int = 0) -> tuple[Duplicates | None, Job]:
     """The corpus's identical rows, and the job that has each distinct row once."""
-    least_share, size = (
-        strategy.duplicates_to_leave_in(job.goal),
-        duplicates.BYTES_PER_ROW * job.shape[1],
+    least_share = strategy.duplicates_to_leave_in(job.goal)
+    size = duplicates.BYTES_PER_ROW * job.shape[1]
+    # An exact strategy can do without it, and one whose answer it cannot change does so readily.
+    optional = (
+        not _affordable(job, size) if least_share else strategy.exact and size > job.budget / 2
     )
-    # Where collapsing changes no answer, it is done only as far as it saves time.
-    if not strategy.collapses or (least_share and not _affordable(job, size)):
+    if not strategy.collapses or optional:
         return None, job
+    job.require(size, f"finding duplicates among {job.shape[1]:,} rows", "allow more memory")
     start *= job.self_join and least_share > 0
     copies = duplicates.find_duplicates(job.corpus, job.workers, least_share, job.budget / 3, start)
     if copies is None:

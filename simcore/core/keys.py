@@ -34,6 +34,8 @@ def ids_of(keys: Keys) -> NDArray[np.int32]:
 
 
 def unpack(keys: Keys, workers: Workers | None = None) -> Ranked:
+    if keys.size <= 1 << 16:
+        return ids_of(keys).astype(np.int64), scores_of(keys)
     ids, scores = np.empty(keys.shape, np.int64), np.empty(keys.shape, np.float32)
 
     def split(chunk: slice) -> None:

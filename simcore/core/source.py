@@ -94,6 +94,8 @@ class Source:
         """Run `task(span, rows)` on each chunk. A thread reads a chunk and works on it alone."""
         if self.in_memory or "rows" in self.cache:
             rows, size = self.read(workers), self.chunk_rows
+            if 0 < len(rows) <= size:
+                return [task(slice(0, len(rows)), rows)]
             return workers.map(lambda span: task(span, rows.select(span)), spans(len(self), size))
         chunks = self._chunks()
         results: list[Any] = [None] * len(chunks)

@@ -76,6 +76,10 @@ def pca_ns(dim: int, axes: int) -> float:
     return 8e6 + BLAS_MULTIPLY_NS * 4096 * dim * width * (1 if dim <= 512 else 6) + 0.2 * width**3
 
 
+def hash_ns(dim: int, planes: int) -> float:
+    return 100 + (planes + 24) * (1 + pair_ns(FLOATS, dim))
+
+
 def list_ns(k: int, met: float) -> float:
     """To keep the k best of this many scores: about k·(1 + ln(met / k)) of them enter the list."""
     return k * (1 + math.log(max(1, met / k))) * (12 + k / 4)
@@ -86,6 +90,11 @@ def probe_ns(dim: int, rows: float) -> float:
     return 20 + 0.04 * dim + (rows + 24) * screen_ns(dim)
 
 
+def table_ns(dim: int, met: float) -> float:
+    """For one row to be filed in a hash table, and to meet this many others there."""
+    return 60 + 0.1 * dim + probe_ns(dim, met)
+
+
 def exact_ns(kind: str, queries: int, pairs: float, dim: int) -> float:
     """Exact search, for the job "top-k" or "pairs"."""
     share, encodings = {"top-k": (0.55, 35), "pairs": (0.22, 4)}[kind]
@@ -94,7 +103,12 @@ def exact_ns(kind: str, queries: int, pairs: float, dim: int) -> float:
 
 def graph_ns(width: int, row_bytes: int) -> float:
     """One query's walk over a graph."""
-    return 5000 + width * (100 + 1.2 * row_bytes)
+    return 6000 + width * (50 + 0.8 * row_bytes)
+
+
+def refine_ns(width: int, dim: int) -> float:
+    """To link one row to its neighbors, and walk from it."""
+    return 1500 + width * (50 + 0.25 * dim)
 
 
 def single_scan_ns(dim: int) -> float:

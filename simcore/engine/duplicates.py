@@ -1,8 +1,8 @@
 """Finding identical rows, so that `top_k` ranks each distinct row once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from simcore.core.threads import Workers, spans
 
 BYTES_PER_ROW = 48
 _GLANCE = 8
+_FEW_KEYS = 1 << 15
 _CHUNK_VALUES = 1 << 18
 
 
@@ -30,7 +31,9 @@ def find_duplicates(
 
     def glance(span: slice, rows: Rows) -> None:
         # The norm and a few columns tell most rows apart at little cost.
-        glances[span] = _hash(rows.source[rows.positions, :_GLANCE]) ^ rows.inverse_norms.view("u4")
+        glances[span] = _hash(
+            replace(rows, source=rows.source[:, :_GLANCE]).values()
+        ) ^ rows.inverse_norms.view("u4")
         nonzero[start:][span] = rows.inverse_norms > 0
 
     later.map(glance, workers)
@@ -40,7 +43,7 @@ def find_duplicates(
     if not repeats or (repeats < least_share * len(source) and nonzero.mean() > 1 - 2e-4):
         return None
     every = np.arange(len(source), dtype=np.int32)
-    first = np.r_[every[:start], start + _first_with_same(glances)]
+    first = np.concatenate([every[:start], start + _first_with_same(glances)])
     del ordered
 
     def mismatched(ids: Ints) -> Ints:
@@ -69,14 +72,18 @@ def find_duplicates(
 
 
 def _hash(values: Floats) -> NDArray[np.uint64]:
-    counter = np.arange(1, values.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    weights = (counter ^ (counter >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
-    return np.einsum("ij,j->i", values.view(np.uint32), weights)
+    return np.einsum("ij,j->i", values.view(np.uint32), _weights(values.shape[1]))
+
+
+@cache
+def _weights(dim: int) -> NDArray[np.uint64]:
+    counter = np.arange(1, dim + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return (counter ^ (counter >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
 
 
 def _first_with_same(hashes: NDArray[np.uint64]) -> Ints:
     order = np.argsort(hashes)
-    runs = np.flatnonzero(np.r_[True, hashes[order[1:]] != hashes[order[:-1]]])
+    runs = np.flatnonzero(np.concatenate([[True], np.diff(hashes[order]) != 0]))
     first = np.empty(len(hashes), np.int32)
     first[order] = np.repeat(np.minimum.reduceat(order, runs), np.diff(runs, append=len(order)))
     return first
@@ -102,7 +109,7 @@ class Duplicates:
     @cached_property
     def bounds(self) -> Ints:
         """Where each group starts in `members`, and where the last one ends."""
-        return np.r_[0, np.cumsum(self.counts)].astype(np.int32)
+        return np.concatenate([[0], np.cumsum(self.counts)], dtype=np.int32)
 
     @cached_property
     def distinct(self) -> Ints:
@@ -125,7 +132,9 @@ class Duplicates:
         self, ranked_of: Callable[[Ints], Ranked], rows: slice, k: int, workers: Workers
     ) -> Ranked:
         """Each of these rows' k best other rows, given a way to look up groups' best groups."""
-        group_of = self.group_of[rows]
+        group_of, most = self.group_of[rows], int(self.counts.max())
+        if len(group_of) * most * (k + 1) <= _FEW_KEYS:
+            return self._expand_few(ranked_of(group_of), rows, k, most)
         ids = np.empty((len(group_of), k), np.int64)
         scores = np.empty((len(group_of), k), np.float32)
         by_group = np.argsort(group_of, kind="stable")
@@ -145,6 +154,16 @@ class Duplicates:
 
         workers.map(expand, spans(len(group_of), max(1, _CHUNK_VALUES // (4 * k))))
         return ids, scores
+
+    def _expand_few(self, ranked: Ranked, rows: slice, k: int, most: int) -> Ranked:
+        """By sorting every member of every group listed, which takes the fewest steps."""
+        own, slots = self.group_of[rows, None], np.arange(most)
+        groups, scores = np.hstack([own, ranked[0]]), np.hstack([self.nonzero[own], ranked[1]])
+        ids = self.members.take(self.bounds[:-1, None] + slots, mode="clip")[groups]
+        real = (slots < self.counts[:, None])[groups]
+        real[:, 0] &= ids[:, 0] != np.arange(rows.start, rows.stop)[:, None]
+        found = np.where(real, keys.pack(ids, scores[:, :, None]), keys.EMPTY)
+        return keys.unpack(np.sort(found.reshape(len(own), -1))[:, :k])
 
     def _rows_of(self, groups: Ints, scores: Floats, k: int) -> Ranked:
         if groups.shape[1] < k:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -113,7 +113,7 @@ def as_bytes(source: Source, mean: Floats, workers: Workers, floats: bool = True
 
         source.map(encode, workers)
         work.count(bytes_read=4 * source.dim * len(source))
-        shared = codes.along_mean + np.float32(mean @ mean / 2 + score_rounding(source.dim))
+        shared = codes.along_mean + _mean_term(mean)
         codes.terms[:, OFFSET] += shared
         source.cache["codes"] = codes.codes, codes.terms, codes.squares, shared
     width = -(-source.dim // 4)
@@ -143,6 +143,40 @@ def as_head(full: Block, mean: Floats, axes: Floats, workers: Workers) -> Block:
     codes.terms[:, TAIL] = tail_lengths(full.squares, codes.squares)
     codes.terms[:, OFFSET] += full.shared
     return replace(full, width=-(-head // 4), words=codes.codes, terms=codes.terms, full=full)
+
+
+def reusable_query(
+    rows: Rows, mean: Floats, axes: Floats | None
+) -> tuple[Block, Callable[[], None]]:
+    """One row's codes, and a quick way to make them again once the row has been overwritten."""
+    full = as_bytes(Source.of(rows), mean, Workers())
+    block = full if axes is None else as_head(full, mean, axes, Workers())
+    squares, along, constant = *np.empty((2, 1), np.float32), _mean_term(mean)
+    projected = np.empty((1, 0 if axes is None else axes.shape[1]), np.float32)
+
+    def quantizer(values: Floats, center: Floats, into: Block, squares: Any) -> Callable[[], None]:
+        inputs = map(read_only, (values, rows.positions, rows.inverse_norms, center))
+        arguments = *inputs, into.words, into.terms, squares, along
+        return partial(kernels.compiler.bound(kernels.quantize.quantize, *arguments), *arguments)
+
+    whole = quantizer(rows.source, mean, full, full.squares)
+    head = None if axes is None else quantizer(projected, mean @ axes, block, squares)
+
+    def encode() -> None:
+        whole()
+        shared = along[0] + constant
+        full.terms[0, OFFSET] += shared
+        if head and axes is not None and full.squares is not None:
+            np.matmul(rows.source, axes, out=projected)
+            head()
+            block.terms[:, TAIL] = tail_lengths(full.squares, squares)
+            block.terms[0, OFFSET] += shared
+
+    return block, encode
+
+
+def _mean_term(mean: Floats) -> np.float32:
+    return np.float32(mean @ mean / 2 + score_rounding(len(mean)))
 
 
 def score_rounding(dim: int) -> float:

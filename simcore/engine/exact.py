@@ -50,7 +50,7 @@ class ExactPlan(Plan):
         return codes.built("head", partial(as_head, codes, self.mean, self.axes, workers))
 
     def single_query(self, corpus: Block) -> "QuerySearch | None":
-        return None if self.mean is None else partial(exact_search, self.encode, corpus)
+        return None if self.mean is None else partial(exact_search, self.mean, self.axes, corpus)
 
     def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
         scan = Scan(queries, corpus, workers, self.mean is not None, reducer.self_join)

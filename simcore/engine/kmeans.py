@@ -109,12 +109,17 @@ class Centroids:
         return nearest
 
 
-def probing(nearest: Ints, cells: Grouping, within: bool) -> Iterator[Candidates]:
+def probing(
+    nearest: Ints, cells: Grouping, within: bool, theirs: Ints | None = None
+) -> Iterator[Candidates]:
     """Nearest cells first, so that cutoffs have risen before the far ones are scanned.
 
-    `within` is whether the cells hold the queries themselves, each in its nearest.
+    `within` is whether the cells hold the queries themselves, each in its nearest. If they do not,
+    their rows probe the queries' cells in turn, given their own nearest as `theirs`.
     """
     count = len(cells.starts)
     yield Candidates.within(cells) if within else Candidates(group_by(nearest[:, 0], count), cells)
     if nearest.shape[1] > 1:
         yield Candidates(group_by(nearest[:, 1:], count), cells)
+        if theirs is not None and not within:
+            yield Candidates(group_by(nearest[:, 0], count), group_by(theirs[:, 1:], count))

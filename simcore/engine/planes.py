@@ -1,26 +1,27 @@
 """Hyperplanes, and the sign bits that they give to rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore import kernels
 from simcore.core.rows import Floats, Rows, read_rows
 from simcore.core.source import Source
 from simcore.core.threads import Workers, spans
-from simcore.engine import dense
+from simcore.engine import costs
 from simcore.engine.encoding import Block, as_floats
 from simcore.engine.pca import PCA_ROWS, mean_of, principal_axes
+from simcore.kernels.layout import FLOATS, aligned, read_only
 
-PlaneKind = Literal["uniform", "gaussian", "orthogonal", "itq"]
+PlaneKind = Literal["uniform", "gaussian", "orthogonal", "itq", "cross-polytope"]
 Codes = NDArray[np.uint8]
 
 _ITQ_ROUNDS = 10
 # No step of drawing planes is longer than this many allow, so that Ctrl-C is heard.
 _STEP_PLANES = 512
-_CHUNK_VALUES = 1 << 19
 
 
 class Signs(NamedTuple):
@@ -30,16 +31,20 @@ class Signs(NamedTuple):
     """Each row's distance from the center; -1 for a row of zeros."""
     tables: Codes
     """The same bits, as [row, table, byte]."""
-    unsure: Codes
-    """Like `tables`, marking the bits whose planes pass closest to the row."""
+    probing: np.ndarray
+    """[row, table, word]: marks on the bits whose planes pass closest, or the keys to probe."""
 
 
 def pack_bits(bits: NDArray[np.bool_]) -> Codes:
-    """Pack the last axis, padding it with zeros to whole 32-bit words."""
-    packed = np.packbits(bits, axis=-1)
-    codes = np.zeros((*bits.shape[:-1], packed_bytes(bits.shape[-1])), np.uint8)
-    codes[..., : packed.shape[-1]] = packed
-    return codes
+    """Pack each row, padding it with zeros to whole 32-bit words."""
+    return np.packbits(np.pad(bits, ((0, 0), (0, -bits.shape[1] % 32))), axis=1)
+
+
+def planes_needed(bits: int, tables: int, kind: PlaneKind) -> int:
+    """A cross-polytope on 2^(b-1) axes gives b bits, and a table joins two of them."""
+    if kind == "cross-polytope":
+        return tables * (2 ** (bits - bits // 2) + 2 ** (bits // 2)) // 2
+    return tables * bits
 
 
 def packed_bytes(nbits: int) -> int:
@@ -49,72 +54,82 @@ def packed_bytes(nbits: int) -> int:
 @dataclass(frozen=True)
 class Planes:
     normals: Floats
-    """One row a bit."""
     center: Floats
+    table_bits: int
+    tables: int
+    polytopes: bool
 
     @classmethod
     def draw(
-        cls, source: Source, nbits: int, kind: PlaneKind, center: bool, seed: int, workers: Workers
+        cls,
+        source: Source,
+        bits: int,
+        tables: int,
+        kind: PlaneKind,
+        center: bool,
+        seed: int,
+        workers: Workers,
     ) -> "Planes":
-        rng, dim = np.random.default_rng(seed), source.dim
+        rng, dim, nbits = np.random.default_rng(seed), source.dim, planes_needed(bits, tables, kind)
         mean = mean_of(source, workers) if center else np.zeros(dim, np.float32)
         normals = np.empty((dim, nbits), np.float32)
         for rows in spans(dim, _STEP_PLANES):
             draw = rng.random if kind == "uniform" else rng.standard_normal
             normals[rows] = draw(normals[rows].shape, np.float32) - 0.5 * (kind == "uniform")
         # No more planes than dimensions can be at right angles, so they come in sets.
-        for columns in spans(nbits, dim) if kind == "orthogonal" else []:
+        for columns in spans(nbits, dim) if kind in ("orthogonal", "cross-polytope") else []:
             _make_orthogonal(normals[:, columns])
         for columns in spans(nbits, min(dim, _STEP_PLANES)) if kind == "itq" else []:
             sample = source.sample(min(PCA_ROWS, (1 << 22) // dim), workers)[1]
             normals[:, columns] = _fit_to_corners(sample, mean, columns.stop - columns.start, rng)
-        return cls(np.ascontiguousarray(normals.T), mean)
+        return cls(np.ascontiguousarray(normals.T), mean, bits, tables, kind == "cross-polytope")
 
     @property
     def nbits(self) -> int:
-        return len(self.normals)
+        return self.table_bits * self.tables
 
     @cached_property
     def block(self) -> Block:
         return as_floats(Source.of(read_rows(self.normals, Workers())), Workers())
 
-    def signs(self, source: Source, workers: Workers, tables: int = 0, unsure: int = 0) -> Signs:
-        """Hash rows; with `tables`, also split the bits evenly and mark `unsure` in each share."""
-        count, width = len(source), packed_bytes(self.nbits // max(1, tables))
+    def signs(self, source: Source, workers: Workers, keys: bool = False, probes: int = 0) -> Signs:
+        """Hash rows. With `keys`, also split the bits by table, and say where each row probes."""
+        count, width, kernel = len(source), packed_bytes(self.table_bits), kernels.hashing
+        tables, planes, dim = self.tables * (keys or self.polytopes), len(self.normals), source.dim
+        probes = max(probes, self.polytopes)
         signs = Signs(
             np.empty((count, packed_bytes(self.nbits)), np.uint8),
             np.empty(count, np.float32),
             np.empty((count, tables, width), np.uint8),
-            np.empty((count, tables if unsure else 0, width), np.uint8),
+            np.empty(
+                (count, tables * (probes > 0), probes if self.polytopes else width // 4), np.uint32
+            ),
         )
+        packed = kernels.panels.new_stage(FLOATS, dim, planes)
+        kernel.pack_planes(self.block.side, packed)
 
         def hash_rows(span: slice, rows: Rows) -> None:
-            for part in spans(len(rows), max(64, _CHUNK_VALUES // max(rows.dim, self.nbits))):
-                codes, lengths, keys, marks = (array[span][part] for array in signs)
-                centered = rows.unit(part)
-                centered -= self.center
-                heights = self._heights(centered)
-                codes[:] = pack_bits(heights > 0)
-                distances = np.sqrt(np.vecdot(centered, centered))
-                lengths[:] = np.where(rows.inverse_norms[part] > 0, distances, -1)
-                if tables:
-                    shares = heights.reshape(len(heights), tables, -1)
-                    keys[:] = pack_bits(shares > 0)
-                    if unsure:
-                        margins = np.abs(shares)
-                        marks[:] = pack_bits(margins <= np.sort(margins)[:, :, unsure - 1, None])
+            scratch = kernel.Scratch(
+                aligned((kernel.BATCH, dim), np.float32),
+                aligned((kernel.BATCH, packed.values[:, 0].size), np.float32),
+                np.empty(self.nbits, np.uint8),
+                np.empty((2, probes), np.uint32),
+                np.empty((3, probes), np.float32),
+            )
+            out = kernel.Hashes(
+                self.table_bits, self.polytopes, probes, *(part[span] for part in signs)
+            )
+            side, strip = (
+                as_floats(Source.of(rows), workers).side,
+                kernels.panels.new_stage(FLOATS, 1, 1),
+            )
+            kernel.hash_rows(side, read_only(self.center), packed, planes, strip, scratch, out)
 
-        source.map(hash_rows, workers)
+        size = min(costs.LONGEST_TASK_NS / costs.hash_ns(dim, planes), count / workers.threads / 2)
+        replace(source, chunk_rows=min(source.chunk_rows, max(256, int(size)))).map(
+            hash_rows, workers
+        )
         return signs
-
-    def _heights(self, centered: Floats) -> Floats:
-        """By the float tile: BLAS would round a row differently beside different rows."""
-        # A quarter of its length keeps a product inside the range of a cosine.
-        scales = np.full(len(centered), 0.25, np.float32)
-        rows = Rows(centered, np.arange(len(centered), dtype=np.int32), scales)
-        heights = np.empty((len(centered), self.nbits), np.float32)
-        dense.matrix(as_floats(Source.of(rows), Workers()), self.block, heights, Workers())
-        return heights
 
 
 def _make_orthogonal(columns: Floats) -> None:

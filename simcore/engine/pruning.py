@@ -34,10 +34,13 @@ class PairSample:
     right: Floats
 
     @classmethod
-    def of(cls, queries: Source, corpus: Source, workers: Workers) -> "PairSample":
+    def of(
+        cls, queries: Source, corpus: Source, workers: Workers, fixed: bool = False
+    ) -> "PairSample":
+        """A `fixed` sample is the same in any memory."""
         pairs = max(1, len(queries) * len(corpus) / (1 + (queries is corpus)))
         size = int(min(max(32, min(math.sqrt(pairs / 500), 1.5 * pairs**0.25)), 512))
-        size = min(size, corpus.chunk_rows)
+        size = min(size, 192 if fixed else corpus.chunk_rows)
         rows, left = queries.sample(size // 2, workers)
         columns, right = corpus.sample(2 * size, workers, skip=size // 2)
         return cls(queries, corpus, pairs, rows, left.unit(), columns, right.unit())

@@ -25,8 +25,7 @@ def wants_counting(scan: Scan, reducer: Reducer) -> bool:
     return (
         isinstance(reducer, TopK)
         and LONGEST_RANKED_LIST < reducer.lists.k < len(scan.corpus)
-        and reducer.corpus_lists is None
-        and reducer.lists.untouched
+        and reducer.fresh
     )
 
 

@@ -34,6 +34,8 @@ class Tile(NamedTuple):
 class Reducer:
     self_join: bool
     """Whether both blocks are of one input, so that a row must not meet itself."""
+    concurrent: bool = field(default=False, kw_only=True)
+    """Whether other threads are searching for the same queries."""
 
     def add_tile(self, tile: Tile) -> None:
         raise NotImplementedError
@@ -58,10 +60,11 @@ class TopK(Reducer):
     loans: Sequence[tuple[Lists, slice | Ints]]
     """Rows of the job's lists: those of the queries, and maybe those of the corpus block."""
     sides: list[Lists] = field(default_factory=list)
+    merging: Any = None
 
     @classmethod
     def of(cls, lists: Lists, self_join: bool = False) -> "TopK":
-        return cls(self_join, [(lists, slice(None))], [lists])
+        return cls(self_join, [(lists, slice(None))]).__enter__()
 
     @property
     def lists(self) -> Lists:
@@ -70,6 +73,11 @@ class TopK(Reducer):
     @property
     def corpus_lists(self) -> Lists | None:
         return self.sides[1] if len(self.sides) > 1 else None
+
+    @property
+    def fresh(self) -> bool:
+        """Whether only the queries have lists, which are empty and may be written outright."""
+        return not self.concurrent and self.corpus_lists is None and self.lists.untouched
 
     def add_tile(self, tile: Tile) -> None:
         rows, columns, scores, (first_query, first_id), mirrored = tile
@@ -80,8 +88,9 @@ class TopK(Reducer):
     def _add(self, lists: Lists, rows: slice, scores: Floats, first_id: int) -> None:
         cutoffs = keys.scores_of(lists.slots[rows, lists.k])
         contenders = _contenders(scores, cutoffs, lists.k, first_id)
-        with _merging:
-            lists.keys[rows] = keys.best(lists.k, lists.keys[rows], contenders)
+        with self.merging:
+            known = lists.keys[rows]
+            known[:] = keys.best(lists.k, known, contenders)
 
     def detached(self) -> "TopK":
         copies = [replace(lists, slots=lists.slots[index].copy()) for lists, index in self.loans]
@@ -93,6 +102,7 @@ class TopK(Reducer):
 
     def __enter__(self) -> Self:
         self.sides = [lists.select(index) for lists, index in self.loans]
+        self.merging = threading.Lock()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -101,10 +111,7 @@ class TopK(Reducer):
                 lists.store(index, side)
             elif side is self.corpus_lists:
                 release(side.slots)
-        self.sides = []
-
-
-_merging = threading.Lock()
+        self.sides, self.merging = [], None
 
 
 @dataclass
@@ -155,7 +162,7 @@ class Dense(Reducer):
 
     def add_tile(self, tile: Tile) -> None:
         rows, columns, scores, _, mirrored = tile
-        if scores.shape == self.out.shape and self.out is not self.matrix:
+        if scores.shape == self.out.shape and self.out is not self.matrix and is_native(scores):
             self.out = scores
         np.maximum(scores, -1, out=self.out[rows, columns])
         if mirrored:

@@ -54,7 +54,7 @@ class Scan:
                 reducer.parts += self.named(parts, candidates)
             elif isinstance(reducer, TopK):
                 lists, other = reducer.lists, reducer.corpus_lists
-                if turn == 0 and other is None and lists.untouched:
+                if turn == 0 and reducer.fresh:
                     candidates = self._seed(candidates, lists)
                 self.run(candidates, lists, lists if self.one_block else other)
 

@@ -9,9 +9,7 @@ import numpy as np
 from simcore import kernels
 from simcore.core.keys import Ranked
 from simcore.core.rows import Floats
-from simcore.core.source import Source
-from simcore.core.threads import Workers
-from simcore.engine.encoding import Block
+from simcore.engine.encoding import Block, reusable_query
 from simcore.engine.lists import Lists
 from simcore.kernels.layout import BITS, aligned
 
@@ -25,21 +23,17 @@ QuerySearch = Callable[[Block, int, Any], Search]
 
 
 def exact_search(
-    encode: Callable[[Source, Workers], Block], corpus: Block, query: Block, k: int, naming: Any
+    mean: Floats, axes: Floats | None, corpus: Block, query: Block, k: int, naming: Any
 ) -> Search:
-    waiting = np.empty(256, np.int32)
-    screen = kernels.compiler.bound(
-        kernels.single.screen_all,
-        corpus.side,
-        corpus.side,
-        waiting,
-        Lists.ranked(1, k).slots[0],
-        k,
-        naming,
-    )
-    return lambda best: screen(
-        encode(Source.of(query.rows), Workers()).side, corpus.side, waiting, best[0], k, naming
-    )
+    codes, encode = reusable_query(query.rows, mean, axes)
+    fixed, empty = (codes.side, corpus.side, np.empty(256, np.int32)), Lists.ranked(1, k).slots[0]
+    screen = kernels.compiler.bound(kernels.single.screen_all, *fixed, empty, k, naming)
+
+    def search(best: np.ndarray) -> None:
+        encode()
+        screen(*fixed, best[0], k, naming)
+
+    return search
 
 
 def hamming_search(

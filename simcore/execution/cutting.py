@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from simcore.core import memory, work
@@ -84,15 +83,14 @@ class Cut:
         count = -(-(stop - start) // max(self.grain, most - most % self.grain))
         return spans(stop, -(-(stop - start) // (count * self.grain)) * self.grain, start)
 
-    def partners(self, start: int, stop: int, blocks: list[slice]) -> list[slice]:
-        """Spans to stream. A cluster takes its `blocks` in halves, to share them out evenly."""
+    def partners(self, start: int, stop: int, corpus: int) -> list[slice]:
+        """Spans to stream. A cluster's lie on one grid, so that each is sent to it only once."""
         if self.width == 1:
             return self.even(start, stop, self.streamed_rows)
+        # Halves of its blocks, which its workers can share out evenly.
+        blocks = self.even(0, corpus, min(self.streamed_rows, -(-corpus // self.width)))
         halves = (
             half for b in blocks for half in self.even(b.start, b.stop, (b.stop - b.start + 1) // 2)
         )
-        parts = (
-            self.even(max(start, half.start), min(stop, half.stop), self.streamed_rows)
-            for half in halves
-        )
-        return list(chain.from_iterable(parts))
+        parts = (slice(max(start, half.start), min(stop, half.stop)) for half in halves)
+        return [part for part in parts if part.start < part.stop]

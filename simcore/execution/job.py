@@ -36,7 +36,7 @@ class Job:
     """The bytes that are still free. Infinite for a job too small to be worth counting."""
     pool: LocalPool
     answer_bytes: int = 0
-    """What the caller needs for the answer, once the first lists are finished."""
+    """What the caller needs for the answer, once the lists are finished; 0 if it takes batches."""
     copies: Ints | None = None
     """How many identical rows each corpus row stands for, where they were collapsed."""
 
@@ -88,6 +88,10 @@ class Job:
     def asking(self, queries: Source) -> "Job":
         """The same job for other queries, run in this process."""
         return replace(self, queries=queries, pool=LocalPool())
+
+    def require(self, size: float, what: str, instead: str) -> None:
+        """Refuse a plan that cannot be cut down to fit."""
+        memory.require(size, None if self.budget == np.inf else int(self.budget), what, instead)
 
     def allocate(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         """An array with a row for each of the job's: in memory if that costs little, or on disk."""

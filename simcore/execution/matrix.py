@@ -23,12 +23,11 @@ def fill_matrix(job: Job, plan: Plan, out: Any, bounded: bool) -> Any:
         side = int(min(_LONGEST_SIDE, (min(job.budget, job.pool.budget) / 24) ** 0.5))
         cut = Cut.of(job, plan, 4 * side * job.workers.threads, side)
         out = np.empty(job.shape, np.float32) if out is None else out
-    rights = cut.blocks(job.corpus)
 
     def round_of(rows: slice) -> Round:
         held, later = (
             job.queries.select(rows),
-            cut.partners(rows.stop * job.self_join, job.shape[1], rights),
+            cut.partners(rows.stop * job.self_join, job.shape[1], job.shape[1]),
         )
         partners = [(held, rows)] * job.self_join + [
             (job.corpus.select(part), part) for part in later

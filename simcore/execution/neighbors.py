@@ -40,7 +40,6 @@ def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None)
     free = replace(job, budget=job.budget - job.answer_bytes * (shared is None))
     cut = Cut.of(free, plan, _list_bytes(k, shared), longest)
     blocks = cut.blocks(job.queries, start)
-    rights = cut.even(0, start, cut.held_rows) + blocks if self_join else cut.blocks(job.corpus)
     # Cutoffs must rise before blocks meet, so those that have none meet themselves first.
     own_first = mutual and known is None and len(blocks) > 1 and plan.streams
 
@@ -52,9 +51,9 @@ def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None)
     def round_of(span: slice, itself: bool, others: bool) -> Round:
         held, own = job.queries.select(span), loan(span)
         tasks: list[tuple[Source, Reducer]] = [(held, TopK(True, [own]))] * (itself and self_join)
-        later = cut.partners(span.stop, corpus, rights) if self_join and others else []
+        later = cut.partners(span.stop, corpus, corpus) if self_join and others else []
         earlier = (start if mutual else span.start) if self_join else corpus
-        for part in later + (cut.partners(0, earlier, rights) if others else []):
+        for part in later + (cut.partners(0, earlier, corpus) if others else []):
             both = mutual and part.start > span.start
             loans = [own, loan(part)] if both else [own]
             tasks.append((job.corpus.select(part), TopK(job.self_join, loans)))

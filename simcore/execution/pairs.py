@@ -48,7 +48,7 @@ def pair_batches(
     job = job.annotated(plan)
     longest = LONGEST_STREAMED_BLOCK if streaming and plan.streams else np.inf
     cut = Cut.of(replace(job, budget=(1 - _ANSWER_SHARE) * job.budget), plan, 8, longest)
-    blocks, rights = cut.blocks(job.queries), cut.blocks(job.corpus)
+    blocks = cut.blocks(job.queries)
     height = tallest = max(block.stop - block.start for block in blocks)
     whole = tallest == job.shape[0] and cut.streamed_rows >= job.shape[1]
 
@@ -70,7 +70,7 @@ def pair_batches(
         )
         wanted = None if span == strip else range(strip.start - span.start, strip.stop - span.start)
         held, counter = job.queries.select(span), found.PairCounter(limit)
-        later = cut.partners(span.stop * job.self_join, job.shape[1], rights)
+        later = cut.partners(span.stop * job.self_join, job.shape[1], job.shape[1])
         partners = [held] * job.self_join + list(map(job.corpus.select, later))
         reducers = [Threshold(job.self_join, job.goal, counter, wanted) for _ in partners]
         return Round(held, list(zip(partners, reducers, strict=True)), (strip, span, reducers))

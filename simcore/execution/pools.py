@@ -94,6 +94,8 @@ class LocalPool:
         alone = 1 if plan.streams else len(each.tasks)
         for task in each.tasks[:alone]:
             run(task)
+        for _, reducer in each.tasks[alone:]:
+            reducer.concurrent = True
         workers.map(lambda task: run(task, Workers()), each.tasks[alone:])
         if close or not each.held.in_memory:
             each.held.close()

@@ -22,7 +22,6 @@ from simcore.index.segment import Segment
 from simcore.index.single import SingleSearch, SingleSearches, single_search
 from simcore.kernels.layout import aligned, read_only
 from simcore.strategies import Strategy, parse
-from simcore.strategies.buckets import BucketsPlan
 from simcore.strategies.hashing import HammingPlan, distinct_codes
 
 _GROWTH = 4
@@ -96,11 +95,18 @@ class Index:
                 raise ValueError(
                     f"queries has {self._sample.dim} dimensions, but vectors has {rows.dim}"
                 )
-            # Hash codes keep their meaning as the index grows.
-            plan = kept[0].plan if kept and isinstance(kept[0].plan, HammingPlan) else None
             parts = [rows]
             while kept and len(kept[-1].rows) < _GROWTH * sum(map(len, parts)):
                 parts.insert(0, kept.pop().rows)
+            # Every segment hashes with the first one's planes.
+            plan = kept[0].plan if kept and isinstance(kept[0].plan, HammingPlan) else None
+            count = sum(map(len, parts))
+            memory.require(
+                count * (7 * rows.dim + 600),
+                None,
+                f"indexing {count:,} rows",
+                "use top_k, which works in blocks",
+            )
             settings = self._strategy, self._k, self._sample, workers
             self._set((*kept, Segment.fit(_joined(parts), _length(kept), *settings, plan)))
 
@@ -174,11 +180,11 @@ class Index:
     def buckets(self, table: int = 0) -> dict[str, np.ndarray]:
         """The ids in each bucket of one hash table, by its code, such as "0110"."""
         plan = self._hashing("buckets")
-        tables = plan.tables if isinstance(plan, BucketsPlan) else 1
+        tables = plan.planes.tables
         if api.whole_number("table", table, 0) >= tables:
             raise ValueError(f"table must be below {tables}, not {table}")
         bits = np.split(self.codes(), tables, axis=1)[table]
-        labels = distinct_codes(pack_bits(bits))[1]
+        labels = distinct_codes(pack_bits(bits), bits.shape[1])[1]
         groups = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
         return dict(
             sorted(((bits[ids[0]] + np.uint8(48)).tobytes().decode(), ids) for ids in groups)

@@ -13,7 +13,7 @@ import math
 import mmap
 import os
 import struct
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -97,10 +97,12 @@ def read(path: Path) -> tuple[Any, Any]:
     ]
     if _checksum([array.reshape(-1).view(np.uint8) for array in arrays]) != header["checksum"]:
         raise damaged("damaged")
-    usable = header["layout"] == _layout()
-    return _restore(header["essential"], arrays), _restore(
-        header["fitted"], arrays
-    ) if usable else None
+    essential, fitted = _restore(header["essential"], arrays, {}), None
+    with suppress(KeyError):  # a plug-in's own plan
+        fitted = (
+            _restore(header["fitted"], arrays, _types()) if header["layout"] == _layout() else None
+        )
+    return essential, fitted
 
 
 def size_of(value: Any) -> int:
@@ -121,7 +123,6 @@ def _checksum(parts: list[np.ndarray]) -> str:
     )
 
 
-@cache
 def _types() -> dict[str, type]:
     """The only classes that a file can name."""
     registry()
@@ -129,7 +130,7 @@ def _types() -> dict[str, type]:
     for kind in kinds:
         kinds += kind.__subclasses__()
     kinds += Rows, Block, Duplicates, Centroids, Grouping, Planes, kernels.graph.Graph
-    return {kind.__name__: kind for kind in kinds}
+    return {kind.__name__: kind for kind in kinds if kind.__module__.startswith("simcore.")}
 
 
 def _flatten(value: Any, arrays: dict[Any, np.ndarray]) -> Any:
@@ -152,15 +153,15 @@ def _flatten(value: Any, arrays: dict[Any, np.ndarray]) -> Any:
         return {"fields": {name: _flatten(each, arrays) for name, each in value.items()}}
     if isinstance(value, list | tuple):
         return [_flatten(each, arrays) for each in value]
-    return value
+    return value.item() if isinstance(value, np.generic) else value
 
 
-def _restore(value: Any, arrays: list[np.ndarray]) -> Any:
+def _restore(value: Any, arrays: list[np.ndarray], types: dict[str, type]) -> Any:
     if isinstance(value, list):
-        return [_restore(each, arrays) for each in value]
+        return [_restore(each, arrays, types) for each in value]
     if not isinstance(value, dict):
         return value
     if "fields" not in value:
         return arrays[value["array"]] if "array" in value else parse(value["strategy"])
-    fields = {name: _restore(each, arrays) for name, each in value["fields"].items()}
-    return _types().get(value["type"], dict)(**fields) if "type" in value else fields
+    fields = {name: _restore(each, arrays, types) for name, each in value["fields"].items()}
+    return types[value["type"]](**fields) if "type" in value else fields

@@ -305,7 +305,8 @@ def scan(
                 if strip + ROWS + slot < stop:
                     _fetch(queries, settings, queries.grouped[strip + ROWS + slot])
             room = len(output.values) - emitted - QUEUE_SIZE
-            full = settings.sink == EMIT and room < 2 * ROWS * len(packed_rows)
+            # Room for this strip and the next, which may be of the largest group there is.
+            full = settings.sink == EMIT and room < 2 * stage.values.size
             seeded = seeds and stage.query_terms[CUTOFF, 0] == -np.inf
             if seeded:
                 _seed_cutoffs(stage, settings, len(packed_rows), height)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simcore.kernels.compiler import helper, kernel
+from simcore.kernels.hashing import center_row
 from simcore.kernels.layout import CODE_SUM, CUTOFF, OFFSET, SCALE, TAIL, Side
 from simcore.kernels.panels import COLUMNS, SHIFT, Stage, cosine, source_row
 from simcore.kernels.primitives import (
@@ -109,8 +110,7 @@ def hash_and_scan(
     `scratch` has room for the centered query and then for its code.
     """
     dim, words = len(center), panels.shape[1]
-    for column in range(dim):
-        scratch[column] = query.source[0, column] * query.inverse_norms[0] - center[column]
+    center_row(query, 0, center, scratch)
     code = scratch[dim:].view(np.uint8)
     for byte in range(4 * words):
         code[byte] = 0

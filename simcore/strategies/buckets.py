@@ -1,6 +1,6 @@
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -10,13 +10,15 @@ from simcore.core import ragged
 from simcore.core.rows import Floats, Ints, as_rows
 from simcore.core.source import Source
 from simcore.core.threads import Workers
-from simcore.engine import found
+from simcore.engine import costs, found
 from simcore.engine.encoding import Block, as_bytes, code_bytes
 from simcore.engine.exact import complete
 from simcore.engine.groups import Candidates, Grouping, group_by, one_group
+from simcore.engine.kmeans import probing
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.planes import Codes, Signs
+from simcore.engine.pruning import PairSample
 from simcore.engine.reducers import Reducer, Threshold
 from simcore.engine.scan import Scan
 from simcore.execution.job import Job
@@ -24,6 +26,8 @@ from simcore.kernels.layout import BITS
 from simcore.strategies.hashing import HammingPlan, Hashing, distinct_codes
 
 _BUCKET_ROWS = 128
+_POLYTOPE_PROBES = 4
+_MOST_TABLES = 400
 _MOST_PROBES = 1 << 22
 
 
@@ -33,6 +37,7 @@ class Buckets(Hashing):
 
     With `probes`, only that many of a row's least sure bits may differ. `rerank=auto` compares a
     row exactly with all that it meets; a number rescores only that many of the nearest codes.
+    With `recall`, `pairs` takes the bits and tables that find each pair with at least that chance.
     """
 
     name: ClassVar[str] = "buckets"
@@ -41,20 +46,39 @@ class Buckets(Hashing):
     tables: int = 16
     radius: int = 1
     probes: int | None = None
+    recall: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check_at_least(1, "tables", "probes")
         self.check_at_least(0, "radius")
+        if self.recall is not None and not 0 < self.recall < 1:
+            raise ValueError(f"buckets: recall must be between 0 and 1, not {self.recall}")
+        others = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
+        if self.recall and (clashes := set(others) - {"recall", "seed"}):
+            raise ValueError(f"buckets: recall chooses {', '.join(sorted(clashes))} itself")
+        if self.planes == "cross-polytope" and not (
+            self.rerank is None and 2 <= (self.nbits or 2) <= 22
+        ):
+            raise ValueError(
+                "buckets: planes=cross-polytope takes nbits from 2 to 22, and no rerank"
+            )
 
     def fit(self, job: Job) -> Plan:
-        nbits = self._bits(job.shape[1])
+        if self.recall:
+            if job.kind != "pairs":
+                raise ValueError(
+                    "buckets:recall= is a promise about pairs at a threshold; use recall="
+                )
+            chosen, chance, _ = guaranteed(job, self.recall, self.seed)
+            return replace(chosen.fit(job), estimated_recall=chance)
+        nbits, polytopes = self._bits(job.shape[1]), self.planes == "cross-polytope"
+        unsure = self.probes if self.probes and self.probes < nbits else 0
         return BucketsPlan(
-            planes=self.draw(job.corpus, nbits * self.tables, job.workers, job.budget),
+            planes=self.draw_for(job, nbits, self.tables),
             rerank=self.rerank,
-            tables=self.tables,
             radius=self.radius,
-            unsure=self.probes if self.probes and self.probes < nbits else 0,
+            probes=(self.probes or _POLYTOPE_PROBES) if polytopes else unsure,
             mean=mean_of(job.corpus, job.workers) if self.rerank is None else None,
             spare=job.spare,
             **self.labels,
@@ -65,26 +89,61 @@ class Buckets(Hashing):
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
-        return {"top-k": ["buckets:tables=4/16/32"], "pairs": ["buckets:tables=1/2/4"]}.get(job, [])
+        return {
+            "top-k": ["buckets:tables=4/16", "buckets:planes=cross-polytope,tables=4/8/16/32"],
+            "pairs": ["buckets:tables=1/2/4", "buckets:recall=0.9/0.99"],
+        }.get(job, [])
 
     def _bits(self, rows: int) -> int:
-        return self.nbits or max(1, round(math.log2(max(1, rows) / _BUCKET_ROWS)))
+        polytopes = self.planes == "cross-polytope"
+        return self.nbits or max(
+            1 + polytopes, round(math.log2(max(1, rows) / _BUCKET_ROWS)) + polytopes
+        )
+
+
+def guaranteed(job: Job, recall: float, seed: int = 0) -> tuple[Buckets, float, float]:
+    """The cheapest tables that find each pair at the threshold with this chance or more.
+
+    Also that chance, and their cost. A Gaussian plane through the origin parts two rows with
+    chance θ/π whatever the data, so the sample only steers the cost.
+    """
+    agree, dim = 1 - math.acos(job.goal) / math.pi, job.corpus.dim
+    rows = job.shape[1] + job.shape[0] * (not job.self_join)
+    others = (
+        1
+        - np.arccos(
+            np.clip(PairSample.of(job.queries, job.corpus, job.workers, fixed=True).scores(), -1, 1)
+        )
+        / np.pi
+    )
+    options = []
+    # A row of zeros has no angle, yet pairs with every row at a threshold of 0.
+    for bits in range(1, 25) if job.goal > 0 else []:
+        meet = min(agree**bits, 1 - 1e-9)
+        tables = math.ceil(math.log1p(-recall) / math.log1p(-meet))
+        met = float(np.mean(others**bits)) * job.pair_count / rows
+        cost = rows * (costs.hash_ns(dim, bits * tables) + tables * costs.table_ns(dim, met))
+        options += [(cost, bits, tables, 1 - (1 - meet) ** tables)] * (tables <= _MOST_TABLES)
+    if not options:  # both buckets of one bit: every pair
+        return Buckets(1, tables=1, radius=1, seed=seed), 1, np.inf
+    cost, bits, tables, chance = min(options)
+    return Buckets(bits, None, "gaussian", False, seed, tables, radius=0), chance, cost
 
 
 @dataclass(frozen=True, kw_only=True)
 class BucketsPlan(HammingPlan):
-    tables: int
     radius: int
-    unsure: int
+    probes: int
+    """How many unsure bits may differ, or 0 for all; with cross-polytopes, buckets to probe."""
     mean: Floats | None
     """With a mean, the rows that meet are compared exactly, through int8 codes."""
 
     def row_bytes(self, source: Source) -> float:
         exact = 0 if self.mean is None else source.float_bytes + code_bytes(source.dim)
-        return exact + 12 * self.tables + 200 + (0 if exact else super().row_bytes(source))
+        return exact + 12 * self.planes.tables + 200 + (0 if exact else super().row_bytes(source))
 
     def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
-        return self.planes.signs(source, workers, self.tables, self.unsure)
+        return self.planes.signs(source, workers, True, self.probes)
 
     def encode(self, source: Source, workers: Workers) -> Block:
         if self.mean is None:
@@ -118,26 +177,37 @@ class BucketsPlan(HammingPlan):
     def candidates(
         self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers
     ) -> Iterator[Candidates]:
-        tables = (
-            corpus.built(("table", t), partial(_Table.of, corpus, t)) for t in range(self.tables)
-        )
+        bits, numbers = self.planes.table_bits, range(self.planes.tables)
+        if self.planes.polytopes:
+            for table in numbers:
+                yield from self._probing(queries, corpus, table, reducer.self_join)
+            return
+        tables = (corpus.built(("table", t), partial(_Table.of, corpus, t, bits)) for t in numbers)
         if len(queries) == 1 and not reducer.self_join:
             signs = Signs(*queries.notes)
             met = [theirs.near(signs, table, self.radius) for table, theirs in enumerate(tables)]
             yield Candidates(one_group(1), one_group(np.unique(np.concatenate(met))))
             return
         for table, theirs in enumerate(tables):
-            ours = theirs if queries is corpus else _Table.of(queries, table)
+            ours = theirs if queries is corpus else _Table.of(queries, table, bits)
             if queries is corpus:
                 yield Candidates.within(theirs.rows)
                 if self.radius == 0:
                     continue
             near = _within_radius(ours.codes, theirs.codes, self.radius, corpus, workers)
             yield from ours.probing(theirs, *near, self.spare)
-            if reducer.self_join and self.unsure:
+            if reducer.self_join and self.probes:
                 # Each row picks its own buckets, so a probe is not always returned.
                 back = theirs.probing(ours, *near[::-1], self.spare)
                 yield from back if queries is corpus else map(Candidates.flipped, back)
+
+    def _probing(
+        self, queries: Block, corpus: Block, table: int, self_join: bool
+    ) -> Iterator[Candidates]:
+        ours, theirs = (Signs(*block.notes).probing[:, table] for block in (queries, corpus))
+        count = 2**self.planes.table_bits
+        buckets = corpus.built(("table", table), lambda: group_by(theirs[:, 0], count))
+        return probing(ours, buckets, queries is corpus, theirs if self_join else None)
 
 
 @dataclass(frozen=True)
@@ -146,21 +216,21 @@ class _Table:
 
     codes: Codes
     rows: Grouping
-    unsure: Codes | None
+    unsure: np.ndarray | None
 
     @classmethod
-    def of(cls, block: Block, table: int) -> "_Table":
+    def of(cls, block: Block, table: int, bits: int) -> "_Table":
         signs = Signs(*block.notes)
-        codes, labels = distinct_codes(signs.tables[:, table])
-        unsure = np.ascontiguousarray(signs.unsure[:, table]) if signs.unsure.shape[1] else None
+        codes, labels = distinct_codes(signs.tables[:, table], bits)
+        unsure = np.ascontiguousarray(signs.probing[:, table]) if signs.probing.shape[1] else None
         return cls(codes, group_by(labels, len(codes)), unsure)
 
     def near(self, query: Signs, table: int, radius: int) -> Ints:
         """The rows that one query meets, found without the fixed costs of a scan."""
         flipped = self.codes.view(np.uint32) ^ query.tables[0, table].view(np.uint32)
         near = np.bitwise_count(flipped).sum(axis=1) <= radius
-        if query.unsure.shape[1]:
-            near &= ~(flipped & ~query.unsure[0, table].view(np.uint32)).any(axis=1)
+        if query.probing.shape[1]:
+            near &= ~(flipped & ~query.probing[0, table].view(np.uint32)).any(axis=1)
         return self.rows.rows[ragged.ranges(self.rows.starts[near], self.rows.sizes[near])]
 
     def probing(

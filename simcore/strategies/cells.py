@@ -1,18 +1,24 @@
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from simcore.core import work
-from simcore.core.rows import as_rows
+from simcore.core.rows import Ints, as_rows
 from simcore.core.source import Source
 from simcore.core.threads import Workers
+from simcore.engine import linking
 from simcore.engine.encoding import Block, as_bytes, code_bytes
 from simcore.engine.exact import ExactPlan, complete, rescored
-from simcore.engine.groups import Candidates, group_by
-from simcore.engine.kmeans import MOST_FLAT_CELLS, Centroids, probing, usual_cell_count
-from simcore.engine.lists import Lists
+from simcore.engine.groups import group_by
+from simcore.engine.kmeans import (
+    MOST_FLAT_CELLS,
+    Centroids,
+    cells_for_tuning,
+    probing,
+    usual_cell_count,
+)
+from simcore.engine.lists import Lists, slot_count
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.reducers import Reducer, TopK
@@ -38,10 +44,11 @@ class Cells(Strategy):
     seed: int = 0
     branches: int | None = None
     rerank: int | None = None
+    refine: int = 0
 
     def __post_init__(self) -> None:
         self.check_at_least(1, "cells", "probes", "branches", "rerank")
-        self.check_at_least(0, "seed")
+        self.check_at_least(0, "seed", "refine")
 
     def fit(self, job: Job) -> "CellsPlan":
         corpus, cells = job.corpus, self.cells or usual_cell_count(job.shape[1])
@@ -57,6 +64,7 @@ class Cells(Strategy):
             probes=min(self.probes, len(centroids)),
             branches=self.branches or usual,
             rerank=self.rerank,
+            refine=self.refine,
             **self.labels,
         )
 
@@ -70,7 +78,10 @@ class Cells(Strategy):
             job, ()
         )
         late = ",rerank=15" if job != "pairs" else ""
-        return [f"cells:probes={p}{late}" for p in probes if p == probes[0] or 256 * p < n]
+        specs = [f"cells:probes={p}{late}" for p in probes if p == probes[0] or 256 * p < n]
+        if job == "top-k" and n >= 200_000:
+            specs.append(f"cells:cells={cells_for_tuning(n)},probes=6/12/24/48,rerank=15,refine=15")
+        return specs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +93,10 @@ class CellsPlan(Plan):
     branches: int | None
     rerank: int | None
     """With a number, lists of that length are ranked on int8 scores, and rescored at the end."""
+    refine: int = 0
+    """The beam of a walk over the graph that probing leaves, in a self-join."""
+    linked: "Linked | None" = None
+    """That graph, if tuning has already made it."""
 
     def row_bytes(self, source: Source) -> float:
         return (
@@ -99,11 +114,9 @@ class CellsPlan(Plan):
     def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
         count, (probed,), (theirs,) = len(self.centroids), queries.notes, corpus.notes
         cells = corpus.built("cells", lambda: group_by(theirs[:, 0], count))
-        rounds = probing(probed, cells, within=queries is corpus)
-        # Two blocks of a self-join meet only once for pairs, so the corpus rows probe too.
-        if reducer.self_join and queries is not corpus and not isinstance(reducer, TopK):
-            back = Candidates(group_by(probed[:, 0], count), group_by(theirs[:, 1:], count))
-            rounds = chain(rounds, [back])
+        # Two blocks of a self-join meet once for pairs, but each way round for top-k.
+        both_probe = reducer.self_join and not isinstance(reducer, TopK)
+        rounds = probing(probed, cells, queries is corpus, theirs if both_probe else None)
         Scan(queries, corpus, workers, not self.rerank, reducer.self_join).reduce(reducer, rounds)
 
     def top_k(self, job: Job, k: int, start: int) -> Finished:
@@ -118,12 +131,37 @@ class CellsPlan(Plan):
 
     def best_met(self, job: Job, k: int) -> Finished:
         """Each query's k best among the rows that it meets, which may be fewer."""
-        job, everyone = replace(job.annotated(self)), slice(0, job.shape[0])
-        lists = self.probe(job, max(k, self.rerank or k))
-        if self.rerank:
-            yield from rescored(job, everyone, lists, k, RESCORE_MARGIN, job.queries.notes[0][:, 0])
+        everyone = slice(0, job.shape[0])
+        if self.refine and job.queries is job.corpus:
+            probed, lists, edges, order = self.linked or self.link(job, k)
+            job = replace(probed, workers=job.workers, answer_bytes=job.answer_bytes)
+            with work.phase("refining"):
+                codes = replace(self, rerank=lists.k).encode(job.corpus, job.workers)
+                linking.refine(
+                    edges, codes, order, order, max(self.refine, lists.k), lists, job.workers
+                )
         else:
-            yield everyone, lists
+            job = replace(job.annotated(self))
+            lists = self.probe(job, max(k, self.rerank or k))
+            if not self.rerank:
+                yield everyone, lists
+                return
+        yield from rescored(job, everyone, lists, k, RESCORE_MARGIN, job.queries.notes[0][:, 0])
+
+    def link(self, job: Job, k: int) -> "Linked":
+        """A walk may go anywhere, so every row's codes, list and edges must be in memory."""
+        count = max(k, self.rerank or shortest_rerank(k))
+        job.require(refining_bytes(job, count), f"refining {job.shape[0]:,} rows", "set refine=0")
+        plan = replace(self, rerank=count)
+        job = replace(job.annotated(plan))
+        lists, order = plan.probe(job, count), np.argsort(job.corpus.notes[0][:, 0], kind="stable")
+        with work.phase("linking"):
+            codes = plan.encode(job.corpus, job.workers)
+            edges = linking.link(
+                lists, codes, order, 2 * slot_count(count), count, job.workers, slack=0
+            )
+        job.budget -= edges.nbytes + order.nbytes
+        return Linked(job, lists, edges, order)
 
     def probe(self, job: Job, count: int) -> Lists:
         """The lists that probing leaves, for an annotated job."""
@@ -131,3 +169,20 @@ class CellsPlan(Plan):
         with work.phase("probing"):
             job.top_k_by_label(self, lists, job.corpus.notes[0][:, 0])
         return lists
+
+
+class Linked(NamedTuple):
+    job: Job
+    lists: Lists
+    edges: Ints
+    order: Ints
+    """The rows, cell after cell."""
+
+
+def shortest_rerank(k: int) -> int:
+    """A few more than k, and as many as the list has slots for."""
+    return slot_count(k + 2 + k // 8) - 1
+
+
+def refining_bytes(job: Job, count: int) -> int:
+    return job.shape[0] * (code_bytes(job.corpus.dim) + 16 * slot_count(count) + 150)

@@ -47,8 +47,8 @@ class Chunked(TiledStrategy):
         most = min(self.size, (search.memory / 16 / search.workers.threads) ** 0.5)
         size = max(1, int(most) // _GRID) * _GRID
         if search.symmetric:
-            # Middling inputs are cut in two, to give a second thread something to do.
-            return (min(size, max(2, -(-corpus // (2 * _GRID))) * _GRID),) * 2
+            # Middling inputs get smaller tiles, which threads can share out evenly.
+            return (min(size, max(2, corpus // (4 * _GRID)) * _GRID),) * 2
         # A thin tile is made longer, so that its fixed costs stay small.
         return size * max(1, min(16, size // corpus)), size * max(1, min(16, size // queries))
 
@@ -56,18 +56,24 @@ class Chunked(TiledStrategy):
         queries, corpus = search.query_rows, search.corpus_rows
         a, b = queries.values(rows), corpus.values(columns)
         a_scales, b_scales = queries.inverse_norms[rows], corpus.inverse_norms[columns]
-        scores = np.empty((len(a), len(b)), np.float32)
+        # Rows that lie a power of two apart would evict each other from the cache.
+        scores = np.empty((len(a), len(b) + 16 * (len(b) % _GRID == 0)), np.float32)[:, : len(b)]
         if not (search.symmetric and rows == columns):
-            _cosines(a, a_scales, b, b_scales, scores)
+            _products(a, b, scores)
+            scores *= a_scales[:, None]
+            scores *= b_scales
             return scores
         for strip in spans(len(a), _GRID):
-            rest = slice(strip.start, None)
-            _cosines(a[strip], a_scales[strip], a[rest], a_scales[rest], scores[strip, rest])
-            scores[strip.stop :, strip] = scores[strip, strip.stop :].T
+            later, square = slice(strip.stop, None), scores[strip, strip]
+            _products(a[strip], a[strip.start :], scores[strip, strip.start :])
+            square *= a_scales[strip, None] * a_scales[strip]
+            scores[strip, later] *= a_scales[strip, None]
+            scores[strip, later] *= a_scales[later]
+            scores[later, strip] = scores[strip, later].T
         return scores
 
 
-def _cosines(a: Floats, a_scales: Floats, b: Floats, b_scales: Floats, out: Floats) -> None:
+def _products(a: Floats, b: Floats, out: Floats) -> None:
     for rows, left in _stacks(a):
         for columns, right in _stacks(b):
             shape = len(left), left.shape[1], len(right), right.shape[1]
@@ -79,8 +85,6 @@ def _cosines(a: Floats, a_scales: Floats, b: Floats, b_scales: Floats, out: Floa
                     squares += np.matmul(*factors)
                 else:
                     np.matmul(*factors, out=squares)
-    for rows in spans(len(a), 1 + (1 << 17) // len(b)):
-        out[rows] *= a_scales[rows, None] * b_scales
 
 
 def _stacks(rows: Floats) -> Iterator[tuple[slice, Floats]]:

@@ -6,14 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simcore import kernels
-from simcore.core import keys, memory, work
-from simcore.core.rows import Floats, read_rows, sample_ids
+from simcore.core import keys, work
+from simcore.core.rows import Floats, Ints, read_rows, sample_ids
 from simcore.core.source import Source
 from simcore.core.threads import Workers, per_thread, spans
 from simcore.engine import costs
 from simcore.engine.encoding import Block, as_bytes, as_floats, as_head
 from simcore.engine.exact import ExactPlan, complete
 from simcore.engine.kmeans import cells_for_tuning
+from simcore.engine.linking import link, new_walker
 from simcore.engine.lists import Lists, slot_count
 from simcore.engine.pca import PCA_ROWS, leading_axes, mean_of
 from simcore.engine.plan import Finished, Plan
@@ -25,11 +26,10 @@ from simcore.strategies.base import Strategy
 from simcore.strategies.cells import Cells
 from simcore.strategies.simd import kept_exact_plan
 
-_SLACK = 1.3
-"""An edge is dropped if a kept neighbor is this many times nearer to its end, in 1 - cosine."""
 _LINKING_PROBES = 14
 _KEPT_VARIANCE = 0.95
 _TUNING_QUERIES = 2000
+_NEAR_COPY = 0.04
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,14 @@ class Graph(Strategy):
 
     def fit(self, job: Job) -> "GraphPlan":
         """A walk may go anywhere, so the corpus is not cut into blocks."""
-        source, workers, limit = (
-            job.corpus,
-            job.workers,
-            None if job.budget == np.inf else int(job.budget),
-        )
+        source, workers = job.corpus, job.workers
         size = len(source) * (source.float_bytes + 2 * source.dim + 24 * self.degree + 200)
-        memory.require(size, limit, f"a graph of {len(source):,} rows", "use cells or recall=")
+        job.require(size, f"a graph of {len(source):,} rows", "use cells or recall=")
         whole = source if source.in_memory else Source.of(source.read(workers))
         mean = mean_of(whole, workers)
         with work.phase("linking"):
             edges = self._link(
-                replace(job.asking(whole), corpus=whole, self_join=True, budget=np.inf), mean
+                replace(job.asking(whole), corpus=whole, self_join=True, budget=np.inf)
             )
         with work.phase("projecting"):
             graph = self._encode(as_bytes(whole, mean, workers), mean, edges, workers)
@@ -74,35 +70,19 @@ class Graph(Strategy):
     def sweep(cls, job: str, n: int) -> list[str]:
         return ["graph:width=10/16/32/64"] if job == "query" else []
 
-    def _link(self, job: Job, mean: Floats) -> np.ndarray:
-        rows, workers, count = (
-            len(job.corpus),
-            job.workers,
-            slot_count(self.degree - 1) - 1,
-        )
-        cells = Cells(cells_for_tuning(rows), _LINKING_PROBES, self.seed, rerank=count).fit(job)
+    def _link(self, job: Job) -> np.ndarray:
+        count = slot_count(self.degree - 1) - 1
+        cells = Cells(
+            cells_for_tuning(len(job.corpus)), _LINKING_PROBES, self.seed, rerank=count
+        ).fit(job)
         job = job.annotated(cells)
-        lists = cells.probe(job, count)
-        codes, edges = (
-            as_bytes(job.corpus, mean, workers).estimating().side,
-            aligned((rows, self.degree), np.int32),
-        )
-        # Rows of one cell have neighbors in common, which then stay in the cache.
-        order, most = (
+        order, codes = (
             np.argsort(job.corpus.notes[0][:, 0], kind="stable"),
-            self.degree * 3 // 4,
+            cells.encode(job.corpus, job.workers),
         )
-        workers.map(
-            lambda span: kernels.graph.prune(codes, lists.slots, order[span], _SLACK, most, edges),
-            spans(rows, 2048),
+        return link(
+            cells.probe(job, count), codes, order, self.degree, self.degree * 3 // 4, job.workers
         )
-        forward = np.ascontiguousarray(edges[:, :most].T)
-        degrees = (forward != np.arange(rows)).sum(axis=0, dtype=np.int32)
-        shares = [
-            np.array([span.start, span.stop]) for span in spans(rows, -(-rows // workers.threads))
-        ]
-        workers.map(lambda span: kernels.graph.add_reverse(forward, span, degrees, edges), shares)
-        return edges
 
     def _encode(self, full: Block, mean: Floats, edges: np.ndarray, workers: Workers) -> Any:
         rows, dim = full.rows, len(mean)
@@ -201,15 +181,7 @@ class GraphPlan(Plan):
         return max(k, self.width * max(k, self.tuned_k or k) // (self.tuned_k or k))
 
     def _walker(self, width: int) -> Any:
-        (rows, degree), dim = self.graph.edges.shape, self.graph.axes.shape[1]
-        return kernels.graph.Walker(
-            values=np.empty(dim, np.float32),
-            codes=aligned((dim,), np.int8),
-            beam=aligned((slot_count(width),), np.int64),
-            seen=np.zeros(rows // 64 + 1, np.int64),
-            met=np.empty(min(rows, (3 * width + 100) * degree) + 2 * degree + 9, np.int32),
-            keys=np.empty(2 * degree + 1, np.int64),
-        )
+        return new_walker(self.graph.edges, self.graph.axes.shape[1], width)
 
 
 def cheapest_index(job: Job, recall: float) -> Plan:
@@ -224,13 +196,22 @@ def cheapest_index(job: Job, recall: float) -> Plan:
         rows = np.sort(sample_ids(job.shape[0], _TUNING_QUERIES, 4))
         asking = job.asking(job.queries.select(rows))
         ((_, truth),) = asking.top_k(plan.for_pairs(), k)
-        sample = TruePairs.of_neighbors(rows, keys.ids_of(truth.keys), np.ones(truth.keys.shape))
+        partners, scores = keys.unpack(truth.keys)
+        sample = TruePairs.of_neighbors(rows, partners, np.ones(scores.shape))
+        # A row's near copies lead straight to its neighbors, and a new query may have none.
+        far = (1 - scores > _NEAR_COPY * (1 - plan.graph.mean @ plan.graph.mean)) | (
+            not job.self_join
+        )
+        far &= far[:, :1]
+        hard = replace(sample, weights=far.ravel(), totals=far.sum(axis=1))
+        if not hard.could_show(recall):
+            return kept_exact_plan(job)
 
         def estimate(width: int) -> float | None:
             ((_, found),) = replace(plan, width=width).top_k(asking, k, 0)
-            missed = keys.scores_of(found.keys) < truth.cutoffs[:, None]
-            reached = sample.first_enough(recall, missed.ravel().astype(np.int64), 1)
-            return reached and reached[1]
+            missed = ~np.isin(_tagged(keys.ids_of(truth.keys)), _tagged(keys.ids_of(found.keys)))
+            reached = [each.first_enough(recall, missed.ravel() * 1, 1) for each in (sample, hard)]
+            return min(each[1] for each in reached if each) if all(reached) else None
 
         low, high = k - 1, 2 * k
         while not (reached := estimate(high)):
@@ -244,3 +225,8 @@ def cheapest_index(job: Job, recall: float) -> Plan:
             )
     tuned = replace(spec, width=high).spec
     return replace(plan, width=high, tuned_k=k, spec=tuned, estimated_recall=reached)
+
+
+def _tagged(ids: Ints) -> Ints:
+    """Each id with the number of its row."""
+    return np.arange(len(ids))[:, None] << 32 | ids

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, get_args
 
 import numpy as np
 
-from simcore.core import keys, memory, work
+from simcore.core import keys, work
 from simcore.core.rows import Floats, as_rows, read_rows
 from simcore.core.source import Source, row_chunks
 from simcore.core.threads import Workers, spans
@@ -17,7 +17,7 @@ from simcore.engine.exact import rescored
 from simcore.engine.groups import Candidates
 from simcore.engine.lists import Lists
 from simcore.engine.plan import Finished, Plan
-from simcore.engine.planes import Codes, PlaneKind, Planes, Signs, packed_bytes
+from simcore.engine.planes import Codes, PlaneKind, Planes, Signs, packed_bytes, planes_needed
 from simcore.engine.reducers import Dense, Reducer, Threshold, TopK
 from simcore.engine.scan import Scan
 from simcore.engine.single import QuerySearch, hamming_search
@@ -46,18 +46,23 @@ class Hashing(Strategy):
         if self.planes not in get_args(PlaneKind):
             raise ValueError(f"{self.name}: planes must be one of {', '.join(get_args(PlaneKind))}")
 
-    def draw(self, source: Source, nbits: int, workers: Workers, budget: float = np.inf) -> Planes:
-        limit = None if budget == np.inf else int(budget)
-        memory.require(8 * nbits * source.dim, limit, f"hashing to {nbits:,} bits", "use fewer")
+    def draw(self, source: Source, bits: int, tables: int, workers: Workers) -> Planes:
         with work.phase("drawing planes"):
-            return Planes.draw(source, nbits, self.planes, self.center, self.seed, workers)
+            return Planes.draw(source, bits, tables, self.planes, self.center, self.seed, workers)
+
+    def draw_for(self, job: Job, bits: int, tables: int) -> Planes:
+        size = 8 * planes_needed(bits, tables, self.planes) * job.corpus.dim
+        job.require(size, f"hashing to {bits * tables:,} bits", "use fewer")
+        return self.draw(job.corpus, bits, tables, job.workers)
 
     def table_facts(self, vectors: Any, nbits: int, tables: int) -> dict[str, float]:
         """The codes' size, and how rows fall into buckets of equal code, per table."""
         workers = Workers(default_threads())
         source = Source.of(read_rows(as_rows(vectors), workers))
-        signs = self.draw(source, nbits * tables, workers).signs(source, workers, tables)
-        sizes = [np.bincount(distinct_codes(signs.tables[:, table])[1]) for table in range(tables)]
+        signs = self.draw(source, nbits, tables, workers).signs(source, workers, keys=True)
+        sizes = [
+            np.bincount(distinct_codes(signs.tables[:, table], nbits)[1]) for table in range(tables)
+        ]
         used = sum(map(len, sizes)) / tables
         return {
             "nbits": nbits,
@@ -186,9 +191,16 @@ class HammingPlan(Plan):
         return nbits * chance + 1 + _SLACK * np.sqrt(nbits * chance * (1 - chance)) * self.floats
 
 
-def distinct_codes(codes: Codes) -> tuple[Codes, np.ndarray]:
+def distinct_codes(codes: Codes, bits: int) -> tuple[Codes, np.ndarray]:
     """The distinct codes, and which of them each row has."""
     width = codes.shape[1]
+    if 2**bits <= 4 * len(codes) and width == 4:  # counting is quicker than sorting
+        numbers = codes.view(">u4")[:, 0] >> np.uint32(32 - bits)
+        used = np.bincount(numbers) > 0
+        distinct = (np.flatnonzero(used) << (32 - bits)).astype(">u4")
+        return distinct.view(np.uint8).reshape(-1, 4), (np.cumsum(used, dtype=np.int32) - 1)[
+            numbers
+        ]
     whole = np.ascontiguousarray(codes).view(f"u{width}" if width <= 8 else f"V{width}").ravel()
     distinct, labels = np.unique(whole, return_inverse=True)
     return distinct.view(np.uint8).reshape(-1, width), labels

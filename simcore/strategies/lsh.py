@@ -17,10 +17,15 @@ class Lsh(Hashing):
 
     nbits: int = 512
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.planes == "cross-polytope":
+            raise ValueError("lsh ranks sign bits; planes=cross-polytope is for buckets")
+
     def fit(self, job: Job) -> Plan:
         if job.kind == "matrix" and self.rerank != 0:  # every pair is wanted, so all are rescored
             return replace(Simd().fit(job), spec=self.spec)
-        planes = self.draw(job.corpus, self.nbits, job.workers, job.budget)
+        planes = self.draw_for(job, self.nbits, 1)
         return HammingPlan(planes=planes, rerank=self.rerank, **self.labels)
 
     def index_facts(self, vectors: Any) -> dict[str, float]:

@@ -99,7 +99,7 @@ def _warm_start(job: Job, k: int) -> tuple[Job, Lists]:
     with work.phase("warm start"):
         known = Lists.ranked(job.shape[0], k, job.allocate)
         cells = Cells(max(1, usual_cell_count(min(job.shape)) // 2), _WARM_PROBES, rerank=k)
-        quick = replace(job, answer_bytes=0)
+        quick = replace(job, answer_bytes=1)
         for span, lists in cells.fit(quick).best_met(quick, k):
             known.store(span, lists)
     return job, known

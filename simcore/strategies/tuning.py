@@ -4,7 +4,9 @@
 pairs are known, the recall at every number of probes can be read off without running any.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,11 +15,11 @@ from simcore.core import keys, work
 from simcore.core.rows import Floats, Ints, sample_ids
 from simcore.core.source import Source
 from simcore.core.threads import Workers
-from simcore.engine import costs, found
+from simcore.engine import costs, found, linking
 from simcore.engine.encoding import Block, as_bytes, code_bytes
 from simcore.engine.exact import ExactPlan, rescored
 from simcore.engine.kmeans import CELLS_PER_BRANCH, MOST_FLAT_CELLS, cells_for_tuning
-from simcore.engine.lists import slot_count
+from simcore.engine.lists import Lists, slot_count
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.reducers import Reducer
@@ -25,10 +27,19 @@ from simcore.engine.sampling import TruePairs
 from simcore.engine.scan import Scan
 from simcore.execution.job import Job
 from simcore.execution.pairs import pair_batches
-from simcore.strategies.cells import RESCORE_MARGIN, Cells, CellsPlan
+from simcore.strategies.buckets import guaranteed
+from simcore.strategies.cells import (
+    RESCORE_MARGIN,
+    Cells,
+    CellsPlan,
+    refining_bytes,
+    shortest_rerank,
+)
 from simcore.strategies.simd import Simd
 
 _SAMPLE_ROWS = 640
+_REFINING_GAIN = 2.7
+"""The narrowest walk over the neighbor graph cuts what probing missed by about this factor."""
 
 
 def cheapest_plan(job: Job, recall: float) -> Plan:
@@ -41,17 +52,17 @@ def cheapest_plan(job: Job, recall: float) -> Plan:
         and job.shape[1] >= 2048
     ):
         with work.phase("tuning"):
-            quiet = replace(job, workers=Workers(job.workers.threads), answer_bytes=0)
+            quiet = replace(job, workers=Workers(job.workers.threads), answer_bytes=1)
             plan = (_for_pairs if job.kind == "pairs" else _for_top_k)(quiet, recall, to_beat)
     return plan or Simd().fit(job)
 
 
 def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
     sample, ranks = true_neighbors(
-        job, min(max(_SAMPLE_ROWS, job.shape[0] // 500), 4 * _SAMPLE_ROWS)
+        job, min(max(_SAMPLE_ROWS, job.shape[0] // 700), 4 * _SAMPLE_ROWS)
     )
     # The shortest list in which int8 scores lose only a small part of what may be lost.
-    for rerank in range(slot_count(job.goal + 2 + job.goal // 8) - 1, _widest(job.goal) + 1, 8):
+    for rerank in range(shortest_rerank(job.goal), _widest(job.goal) + 1, 8):
         if sample.weights @ (ranks >= rerank) <= (1 - recall) / 5 * sample.totals.sum():
             return _tuned_cells(
                 job, recall, [sample], Cells(rerank=rerank), ranks >= rerank, to_beat
@@ -65,47 +76,90 @@ def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
 
 
 def _for_pairs(job: Job, recall: float, to_beat: float) -> Plan | None:
-    try:
+    """Cells, where samples of both sides can vouch for them; or else hash tables."""
+    # Pairs in a clique are missed together, so each is given a better chance than was asked.
+    tables, chance, cost = guaranteed(job, 1 - (1 - recall) / 3)
+    with suppress(found.TooManyPairs):  # so many that finding them is not the cost
         samples = [
             _true_pairs(job, flip) for flip in ((False,) if job.self_join else (False, True))
         ]
-    except found.TooManyPairs:  # so many that finding them is not the cost
-        return None
-    if not all(sample.could_show(recall) for sample in samples):
-        return None
-    return _tuned_cells(job, recall, samples, Cells(), False, to_beat)
+        vouched = all(sample.could_show(recall) for sample in samples)
+        if vouched and (
+            plan := _tuned_cells(job, recall, samples, Cells(), False, min(cost, to_beat))
+        ):
+            return plan
+        if cost < to_beat and 12 * tables.tables * sum(job.shape) < job.budget:
+            return replace(tables.fit(job), estimated_recall=chance)
+    return None
 
 
 def _tuned_cells(
-    job: Job,
-    recall: float,
-    samples: list[TruePairs],
-    base: Cells,
-    lost: np.ndarray | bool,
-    to_beat: float,
+    job: Job, recall: float, samples: list[TruePairs], base: Cells, lost: Any, to_beat: float
 ) -> CellsPlan | None:
-    """The fewest probes that satisfy every sample. `lost` marks pairs that no probe would find."""
+    """The cheapest probing that satisfies every sample. `lost` marks pairs that none would find."""
     cells = cells_for_tuning(min(job.shape[1], 4 * job.shape[0]))
-    if _cells_ns(job, replace(base, cells=cells, probes=1)) >= to_beat:
+    if _cells_ns(job, base := replace(base, cells=cells, probes=1)) >= to_beat:
         return None
-    centroids = replace(base, cells=cells).fit(job).centroids
+    centroids, options = base.fit(job).centroids, {}
+    # Each way to probe, and the recall that its probing must reach.
+    goals = {base: recall}
+    if base.rerank and job.self_join and refining_bytes(job, base.rerank) < job.budget:
+        goals[replace(base, refine=base.rerank)] = 1 - _REFINING_GAIN * (1 - recall)
     for most in 15, 31, 63, 127, 255:
-        branches = None if cells <= MOST_FLAT_CELLS else 4 + most // 4
-        trial = replace(base, cells=cells, probes=min(most, cells), branches=branches)
+        branches = None if cells <= MOST_FLAT_CELLS else 6 + most // 4
+        trial = replace(base, probes=min(most, cells), branches=branches)
         plan = trial.with_centroids(centroids)
-        reached = [
-            sample.first_enough(
-                recall, np.where(lost, plan.probes, _first_probe(job, plan, sample)), plan.probes
-            )
-            for sample in samples
-        ]
-        if all(reached):
-            first, estimate = max(filter(None, reached))
-            tuned = replace(trial, probes=first + 1)
-            if _cells_ns(job, tuned) < to_beat:
-                return replace(tuned.with_centroids(centroids), estimated_recall=estimate)
-        if all(reached) or _cells_ns(job, trial) >= to_beat:
+        firsts = [np.where(lost, plan.probes, _first_probe(job, plan, each)) for each in samples]
+        for way, goal in list(goals.items()):
+            reached = [
+                s.first_enough(goal, at, plan.probes) for s, at in zip(samples, firsts, strict=True)
+            ]
+            if all(reached):
+                first, estimate = max(filter(None, reached))
+                options[replace(way, probes=first + 1, branches=branches)] = estimate
+                del goals[way]
+        if base not in goals or _cells_ns(job, trial) >= min(
+            [to_beat, *(_cells_ns(job, o) for o in options)]
+        ):
             break
+    for spec in sorted(options, key=partial(_cells_ns, job)):
+        if _cells_ns(job, spec) >= to_beat:
+            break
+        plan = replace(spec.with_centroids(centroids), estimated_recall=options[spec])
+        if tuned := _tuned_beam(job, recall, samples[0], lost, spec, plan) if spec.refine else plan:
+            return tuned
+    return None
+
+
+def _tuned_beam(
+    job: Job, recall: float, sample: TruePairs, lost: Any, spec: Cells, plan: CellsPlan
+) -> CellsPlan | None:
+    """Probe, and then find the narrowest beam that takes the sample's walks to the recall."""
+    linked = plan.link(job, job.goal)
+    codes, (rows, places) = (
+        plan.encode(linked.job.corpus, job.workers),
+        np.unique(sample.queries, return_inverse=True),
+    )
+    for width in (round(plan.refine * 1.5**step) for step in range(7)):
+        lists = Lists.ranked(len(rows), plan.refine)
+        linking.refine(
+            linked.edges,
+            codes,
+            rows.astype(np.int64),
+            np.arange(len(rows)),
+            width,
+            lists,
+            job.workers,
+        )
+        missed = lost | ~(keys.ids_of(lists.keys)[places] == sample.partners[:, None]).any(axis=1)
+        if reached := sample.first_enough(recall, missed.astype(np.int64), 1):
+            return replace(
+                plan,
+                refine=width,
+                linked=linked,
+                spec=replace(spec, refine=width).spec,
+                estimated_recall=reached[1],
+            )
     return None
 
 
@@ -120,6 +174,7 @@ def _cells_ns(job: Job, spec: Cells) -> float:
     each += (
         costs.list_ns(spec.rerank or k, size * spec.probes) + k * costs.rescore_ns(dim) if k else 0
     )
+    each += costs.refine_ns(spec.refine, dim) if spec.refine else 0
     return queries * each + (not job.self_join) * corpus * costs.probe_ns(dim, centroids)
 
 

@@ -206,6 +206,25 @@ def test_a_spec_means_one_thing_at_any_memory(spec, asked, tmp_path):
         )
 
 
+def test_long_lists_of_one_row_survive_many_threads():
+    rows = synthetic(6000, 64)
+    expected = simcore.top_k(rows, 100).ids[-1:]
+    for _ in range(10):
+        (last,) = simcore.iter_top_k(rows, 100, start=5999, memory="4MB", threads=4)
+        assert np.array_equal(last.ids, expected)
+
+
+@pytest.mark.parametrize("spec", ["auto", "simd"])
+def test_one_query_takes_no_memory_for_each_corpus_row(spec):
+    rows = np.random.default_rng(0).standard_normal((300_000, 8), np.float32)
+    simcore.top_k(rows[:5000], queries=rows[:1], strategy=spec)
+    tracemalloc.start()
+    answer = simcore.top_k(rows, queries=rows[7:8], strategy=spec, memory="5MB")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert answer.ids[0, 0] == 7 and peak < 5e6
+
+
 def test_matmul_streams_pairs():
     rows = synthetic(3000, 32)
     found = joined(simcore.iter_pairs(rows, 0.8, strategy="matmul"), *PAIRS)

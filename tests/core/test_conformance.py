@@ -16,6 +16,8 @@ VARIANTS = [
     "chunked:size=32",
     "cells:cells=7,probes=1",
     "cells:cells=150,probes=9,branches=1,rerank=7",
+    "cells:cells=9,probes=1,refine=20",
+    "buckets:planes=cross-polytope,tables=3,nbits=5",
     "lsh:nbits=1,rerank=0",
     "lsh:nbits=33,planes=itq,rerank=70",
     "lsh:nbits=100,planes=gaussian,center=false",

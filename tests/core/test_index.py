@@ -86,6 +86,28 @@ def test_a_recall_is_tuned_on_the_queries_that_are_given(rows):
     assert recall(index.top_k(strange[500:]), rows[:30_000], strange[500:]) >= 0.94
 
 
+def test_a_recall_holds_for_queries_that_lack_the_near_copies_of_the_rows(rows):
+    noise = 0.02 * rows.std() * np.random.default_rng(0).normal(size=(20_000, 128))
+    corpus, queries = np.repeat(rows[:2000], 10, axis=0) + noise, rows[30_000:]
+    assert recall(simcore.Index(corpus, recall=0.95).top_k(queries), corpus, queries) >= 0.945
+
+
+def test_planes_are_drawn_again_once_the_first_rows_are_outgrown(rows):
+    index = simcore.Index(rows[:1], strategy="buckets:tables=1")
+    index.add(rows[1:5000])
+    assert np.array_equal(
+        index.codes(), simcore.Index(rows[:5000], strategy="buckets:tables=1").codes()
+    )
+
+
+def test_saving_keeps_a_files_permissions_and_links(tmp_path):
+    (private := tmp_path / "a.index").touch(0o600)
+    (link := tmp_path / "link.index").symlink_to(private)
+    simcore.Index([[1, 0]]).save(link, {"count": np.int64(3)})
+    assert private.stat().st_mode & 0o777 == 0o600 and link.is_symlink()
+    assert simcore.Index.load(private).extras == {"count": 3}
+
+
 def test_adding_costs_what_the_new_rows_do(rows):
     index = simcore.Index(rows[:20_000])
     with work.counted() as done:

@@ -120,6 +120,63 @@ def test_a_recall_target_holds_among_near_ties():
     assert np.mean(simcore.top_k(rows, recall=0.95).scores >= kth - 1e-5) >= 0.945
 
 
+def test_refining_finds_more_and_its_spec_repeats_the_answer(vectors, truth, monkeypatch):
+    plain, refined = (
+        simcore.top_k(vectors, strategy=f"cells:probes=2,refine={w}") for w in (0, 15)
+    )
+    assert 1 - recall(refined, truth) < 0.7 * (1 - recall(plain, truth))
+    monkeypatch.setattr(costs, "refine_ns", lambda *_: 0)
+    tuned = simcore.top_k(vectors, recall=0.95)
+    assert parse(tuned.spec).refine and recall(tuned, truth) >= 0.945
+    assert np.array_equal(simcore.top_k(vectors, strategy=tuned.spec).ids, tuned.ids)
+
+
+def test_a_recall_target_serves_long_lists(vectors, truth, monkeypatch):
+    monkeypatch.setattr(costs, "exact_ns", lambda *_: 1e12)
+    answer = simcore.top_k(vectors, 100, recall=0.9)
+    assert parse(answer.spec).name == "cells" and recall(answer, truth) >= 0.895
+
+
+@pytest.mark.parametrize("offset", [0, 5])
+def test_hash_tables_find_pairs_at_the_threshold_with_the_promised_chance(offset):
+    """Each pair lies just above it, and with an offset all the rows lie in one cone."""
+    rng = np.random.default_rng(0)
+    a, across = rng.normal(size=(2, 500, 32))
+    a[:, 0] += offset
+    a /= np.linalg.norm(a, axis=1, keepdims=True)
+    across -= a * np.vecdot(a, across)[:, None]
+    b = 0.9001 * a + np.sqrt(1 - 0.9001**2) * across / np.linalg.norm(across, axis=1, keepdims=True)
+    answers = [
+        simcore.pairs(a, 0.9, queries=b, strategy=f"buckets:recall=0.8,seed={s}") for s in range(40)
+    ]
+    share = np.mean([np.sum(found.left == found.right) / 500 for found in answers])
+    assert answers[0].estimated_recall >= 0.8
+    assert share == pytest.approx(answers[0].estimated_recall, abs=0.04)
+    again = simcore.pairs(a, 0.9, queries=b, strategy=answers[0].spec)
+    assert np.array_equal(again.right, answers[0].right)
+
+
+def test_cross_polytopes_find_more_than_sign_bits_for_the_same_comparisons(vectors, truth):
+    results = []
+    for spec in "planes=cross-polytope,tables=4,nbits=9", "tables=4,nbits=9":
+        with work.counted() as done:
+            results.append(
+                (
+                    recall(simcore.top_k(vectors, strategy=f"buckets:{spec}"), truth),
+                    done.pairs_screened,
+                )
+            )
+    assert results[0][0] > results[1][0] and results[0][1] < results[1][1]
+
+
+def test_pairs_from_small_and_large_groups_do_not_overrun_the_output():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        rows = rng.normal(size=(40, 2))[rng.zipf(1.3, 1500) % 40]
+        found = simcore.pairs(rows, 0.9, strategy="cells:cells=30,probes=30")
+        assert np.array_equal(found.right, simcore.pairs(rows, 0.9, strategy="simd").right)
+
+
 def test_noise_has_no_shortcut_so_a_recall_target_goes_exact():
     noise = np.random.default_rng(0).standard_normal((25_000, 256), np.float32)
     answer = simcore.top_k(noise, recall=0.95)

@@ -1,0 +1,79 @@
+"""Graphs whose edges come from neighbor lists, and walks over them from their own rows."""
+
+from typing import Any
+
+import numpy as np
+
+from simcore import kernels
+from simcore.core import work
+from simcore.core.rows import Ints
+from simcore.core.threads import Workers, per_thread, spans
+from simcore.engine import costs
+from simcore.engine.encoding import Block
+from simcore.engine.lists import Lists, slot_count
+from simcore.kernels.layout import aligned, read_only
+
+_SLACK = 1.3
+"""An edge is dropped if a kept neighbor is this many times nearer to its end, in 1 - cosine."""
+
+
+def link(
+    lists: Lists,
+    codes: Block,
+    order: Ints,
+    degree: int,
+    kept: int,
+    workers: Workers,
+    slack: float = _SLACK,
+) -> Ints:
+    """Edges to up to `kept` of each row's neighbors, and back from them, up to `degree` a row.
+
+    Rows are taken in an `order` that keeps like ones together, and so their neighbors in the cache.
+    """
+    rows, edges = len(lists), aligned((len(lists), degree), np.int32)
+    degrees = np.empty(rows, np.int32)
+    workers.map(
+        lambda span: kernels.graph.prune(
+            codes.side, lists.slots, order[span], slack, kept, degrees, edges
+        ),
+        spans(rows, 4096),
+    )
+    forward, shares = degrees.copy(), spans(rows, -(-rows // workers.threads))
+
+    def add_reverse(share: slice) -> None:
+        # The nearest first, since a row that many lead to has room for only some.
+        for ranks in (0, kept // 3), (kept // 3, kept):
+            kernels.graph.add_reverse(
+                order, *ranks, share.start, share.stop, forward, degrees, edges
+            )
+
+    workers.map(add_reverse, shares)
+    return read_only(edges)
+
+
+def new_walker(edges: Ints, dim: int, width: int) -> Any:
+    rows, degree = edges.shape
+    return kernels.graph.Walker(
+        values=np.empty(dim, np.float32),
+        codes=aligned((dim,), np.int8),
+        beam=aligned((slot_count(width),), np.int64),
+        seen=np.zeros(rows // 64 + 1, np.int64),
+        met=np.empty(min(rows, (3 * width + 100) * degree) + degree + 9, np.int32),
+        keys=np.empty(2 * degree + 9, np.int64),
+    )
+
+
+def refine(
+    edges: Ints, codes: Block, rows: Ints, places: Ints, width: int, lists: Lists, workers: Workers
+) -> None:
+    """Walk from each of `rows`, and put the best that it meets at its place in the lists."""
+    walker, size = per_thread(lambda: new_walker(edges, 0, width)), codes.width * 4
+
+    def walk(span: slice) -> None:
+        met = kernels.graph.refine(
+            edges, codes.side, walker(), rows[span], places[span], width, lists.slots
+        )
+        work.count(pairs_screened=met, words_screened=met * codes.width)
+
+    step = min(costs.LONGEST_TASK_NS / costs.graph_ns(width, size), len(rows) / workers.threads)
+    workers.map(walk, spans(len(rows), 1 + int(step)), "Refining")
