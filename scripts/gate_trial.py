@@ -30,7 +30,6 @@ from simcore.bench.gate.verdicts import Verdict
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 BASELINES = r"jobs\.TopK\..*'(half|chunked)'"
-THREADED = r"jobs\.TopK\.time_job\('chunked'"
 MEMORY = r"jobs\.TopK\.track_peak_memory\('chunked'"
 RECALL = r"jobs\.TopK\.track_recall_loss\('{}'"
 COUNTS = r"paths\.\w+\.track_(pairs|words|bytes)"
@@ -99,7 +98,7 @@ def edit(name, pattern, replacement):
 PLANTS = {
     "unchanged": (lambda clone: None, "."),
     "slower": (lambda clone: wrap_top_k(clone, after=spin(1.1)), BASELINES),
-    "slightly-slower": (lambda clone: wrap_top_k(clone, after=spin(1.05)), THREADED),
+    "slightly-slower": (lambda clone: wrap_top_k(clone, after=spin(1.05)), BASELINES),
     "memory": (add_ballast, MEMORY),
     "recall-drop": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("lsh")),
     "recall-gain": (lambda clone: wrap_top_k(clone, after=MISS), RECALL.format("lsh")),
@@ -230,6 +229,7 @@ def main():
     parser.add_argument("scratch", type=Path)
     parser.add_argument("plant", choices=[*PLANTS, "resample"])
     parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--bench", help="the cases, in place of the plant's own")
     parser.add_argument("--time-tolerance", type=float, default=0.05)
     parser.add_argument("--stock", action="store_true", help="judge with `asv continuous`")
     options = parser.parse_args()
@@ -239,9 +239,10 @@ def main():
     clone, log = options.scratch.resolve() / "clone", options.scratch / "runs.jsonl"
     base, head = plant(clone, options.plant)
     judges = blamed_by_asv if options.stock else blamed_by_gate
+    cases = options.bench or PLANTS[options.plant][1]
     for _ in range(options.runs):
         start = time.perf_counter()
-        verdicts = judges(clone, base, head, PLANTS[options.plant][1], options.time_tolerance)
+        verdicts = judges(clone, base, head, cases, options.time_tolerance)
         run = {"plant": options.plant, "seconds": time.perf_counter() - start}
         with log.open("a") as file:
             for judge, blamed in verdicts.items():
