@@ -102,6 +102,16 @@ def test_without_a_control_a_passing_rise_of_all_is_load_and_a_lasting_one_is_no
     assert (state, span, len(cases)) == ("standing", (11, 12), 4)
 
 
+def test_a_loss_of_recall_does_not_draw_a_nearby_slowdown_to_its_commit(stored):
+    values = times(noise=0.02)
+    values["s.time_a"] = 0.01 * step(5, 1.07) * step(6, 1.03) * 1.01 ** (-1.0) ** PLACES
+    stored.store(values | {"s.track_recall": step(6, 0.9)})
+    assert [each[1:] for each in found(stored)] == [
+        ((4, 5), ["time_a"]),
+        ((5, 6), ["track_recall"]),
+    ]
+
+
 def test_five_commits_are_enough(stored):
     values = {name: each[:5] for name, each in times(a=step(2, 1.3)).items()}
     stored.store(values | {"s.track_recall": [0.948] * 4 + [0.857]})

@@ -16,6 +16,8 @@ from simcore.bench.history.moves import Move
 from simcore.bench.history.series import Series, collect
 from simcore.bench.history.steps import Span
 
+_NEAR_BEST = 1.0  # A misfit, in squared standard deviations.
+
 
 class State(enum.StrEnum):
     """In the order of the report."""
@@ -186,6 +188,13 @@ def _group(found: list[Move], commits: list[Commit], accepted: set[int]) -> list
     changes, placed = [], set()
     for span, drift in sorted(fitting, key=appeal, reverse=True):
         members = [move for move in fitting[span, drift] if id(move) not in placed]
+        # A loss of recall is weak evidence of where a time rose; another time is good evidence.
+        kinds = {move.series.case.kind for move in members if not move.spans[span]}
+        members = [
+            move
+            for move in members
+            if move.series.case.kind in kinds or move.spans[span] <= _NEAR_BEST
+        ]
         placed.update(map(id, members))
         by_state = defaultdict(list)
         for move in members:

@@ -33,8 +33,11 @@ def save(review: Review, path: Path) -> None:
 
 def draw(review: Review) -> Figure:
     changes = sorted(review.changes, key=lambda change: list(State).index(change.state))
-    # Each change is drawn on the case that it moved most.
-    shown = {id(change.moves[0].series): change.moves[0].series for change in changes}
+    # The case that each change moved most comes first, then the second most.
+    moved = [
+        move for rank in (0, 1) for change in changes for move in change.moves[rank : rank + 1]
+    ]
+    shown = {id(move.series): move.series for move in moved}
     panels = list(shown.values() or (each for each in review.series if each.points))[:_MOST_PANELS]
     figure = Figure((11, 1.1 + 2.5 * len(panels)), dpi=100, layout="constrained")
     title = f"{review.measured} commits, oldest first: {len(panels)} of {len(review.series)} cases"
