@@ -186,7 +186,7 @@ def unchanged_readings(outcomes):
 
 
 class Replay:
-    """Both sides of a gate at once: each two reads of a case get one recorded pair."""
+    """Both sides of a gate at once: each two reads of a case get one recorded pair, in any order."""
 
     def __init__(self, recorded, rng):
         self.recorded, self.rng, self.pair = recorded, rng, {}
@@ -194,7 +194,9 @@ class Replay:
     def side(self, number):
         def read(case):
             if not self.pair:
-                self.pair = dict(enumerate(self.rng.choice(self.recorded[case.name])))
+                # A case has few pairs, and their chance lean would be drawn again and again.
+                drawn = self.rng.choice(self.recorded[case.name])
+                self.pair = dict(enumerate(self.rng.sample(drawn, 2)))
             return self.pair.pop(number)
 
         return SimpleNamespace(read=read, restart=lambda: None)

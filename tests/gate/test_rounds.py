@@ -28,17 +28,18 @@ class Side:
         self.restarts += 1
 
 
-def gate(read_base, read_head, cases=1, unit="seconds"):
+def gate(read_base, read_head, cases=1, unit="seconds", tolerance=0.05):
     case = Case("case", {"name": "case", "unit": unit, "version": "1"}, 0)
     pairs = [Pair(case, case) for _ in range(cases)]
-    measure(pairs, Side(read_base), Side(read_head), Tolerances(), lambda message: None)
+    measure(pairs, Side(read_base), Side(read_head), Tolerances(tolerance), lambda message: None)
     return pairs
 
 
-def blamed(slowdown, jitter, cases):
+def blamed(slowdown, jitter, cases, tolerance=0.05):
     machine = Machine(jitter)
-    pairs = gate(lambda _: machine.slowness(), lambda _: slowdown * machine.slowness(), cases)
-    return sum(pair.verdict(Tolerances()).fails for pair in pairs)
+    sides = (lambda _: machine.slowness(), lambda _: slowdown * machine.slowness())
+    pairs = gate(*sides, cases, tolerance=tolerance)
+    return sum(pair.verdict(Tolerances(tolerance)).fails for pair in pairs)
 
 
 @pytest.mark.parametrize("count", [2, 5, 6, 11, 80])
@@ -56,6 +57,10 @@ def test_noise_alone_is_not_blamed(jitter):
 
 def test_a_tenth_slower_is_caught_through_the_noise():
     assert blamed(1.1, 0.04, cases=100) >= 95
+
+
+def test_a_twentieth_slower_is_caught_at_half_that_tolerance():
+    assert blamed(1.05, 0.06, cases=100, tolerance=0.025) >= 90
 
 
 def test_a_suspect_that_is_fine_when_measured_again_is_cleared():

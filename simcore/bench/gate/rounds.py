@@ -11,6 +11,7 @@ from simcore.bench.gate.verdicts import (
     Readings,
     Verdict,
     blame_confidence,
+    effort,
     is_plainly_same,
     judge_time,
     judge_value,
@@ -145,9 +146,10 @@ def _look_first(
     if pairs:
         on_both(start, base, head)
     due = [pair for pair in pairs if _feels_load(pair.head_case)]
-    for turn in range(FIRST_TIME_ROUNDS):
+    rounds = round(FIRST_TIME_ROUNDS * effort(limits))
+    for turn in range(rounds):
         if len(due) >= 10:
-            say(f"Round {turn + 1} of at most {FIRST_TIME_ROUNDS}: {len(due)} cases")
+            say(f"Round {turn + 1} of at most {rounds}: {len(due)} cases")
         _take_round(due, base, head, turn)
         due = [pair for pair in due if pair.timed and not pair.cleared_early(limits)]
 

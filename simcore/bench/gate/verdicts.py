@@ -80,6 +80,11 @@ def time_ratio(base: Readings, head: Readings, confidence: float = CONFIDENCE) -
     return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
 
 
+def effort(limits: Tolerances) -> float:
+    """How many times the usual rounds to allow: a tolerance below the default needs up to twice."""
+    return min(2.0, max(1.0, Tolerances.time / max(limits.time, 1e-9)))
+
+
 def is_plainly_same(base: Readings, head: Readings, limits: Tolerances) -> bool:
     """Whether a first look can end early, by a sequential sign test at half the tolerance.
 
@@ -89,7 +94,9 @@ def is_plainly_same(base: Readings, head: Readings, limits: Tolerances) -> bool:
         after / max(before, 1e-12) for before, after in zip(base.values, head.values, strict=True)
     ]
     lead = sum(1 if ratio <= 1 + limits.time / 2 else -1 for ratio in ratios)
-    return lead >= _CLEAR_LEAD and statistics.median(ratios) >= 1 / (1 + limits.time)
+    return lead >= _CLEAR_LEAD * effort(limits) and statistics.median(ratios) >= 1 / (
+        1 + limits.time
+    )
 
 
 def may_be_slower(base: Readings, head: Readings, limits: Tolerances) -> bool:
@@ -106,10 +113,10 @@ def needs_more(base: Readings, head: Readings, limits: Tolerances, confidence: f
     """Whether more timing rounds could change the verdict, and are still allowed."""
     ratio, rounds = time_ratio(base, head, confidence), len(head.values)
     if ratio.estimate <= 1 + limits.time:
-        return rounds < MOST_TO_CLEAR and not _is_cleared(base, head, limits)
+        return rounds < MOST_TO_CLEAR * effort(limits) and not _is_cleared(base, head, limits)
     # Stopping early asks for more than the last look does, since every look is a chance to err.
     proven = rounds >= FEWEST_TO_BLAME and ratio.low > 1 + limits.time / 2
-    return rounds < MOST_TO_BLAME and not proven
+    return rounds < MOST_TO_BLAME * effort(limits) and not proven
 
 
 def _is_cleared(base: Readings, head: Readings, limits: Tolerances) -> bool:
