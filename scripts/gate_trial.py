@@ -15,6 +15,7 @@ import json
 import os
 import random
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -173,15 +174,17 @@ def blamed_by_asv(clone, base, head, cases, tolerance):
 
 
 def unchanged_readings(outcomes):
-    """For each timed case in these JSON files, every pair of readings that was taken."""
+    """For each timed case in these JSON files, every pair of readings over its run's median."""
     pairs = defaultdict(list)
     for path in outcomes:
         for each in json.loads(path.read_text())["findings"]:
             if each["ratio"]:
-                pairs[each["name"]] += zip(*each["dropped_readings"], strict=True)
-                pairs[each["name"]] += zip(
-                    each["base_readings"], each["head_readings"], strict=True
-                )
+                base, head = each["dropped_readings"]
+                base, head = base + each["base_readings"], head + each["head_readings"]
+                usual = statistics.median(base + head)
+                pairs[each["name"]] += [
+                    (b / usual, h / usual) for b, h in zip(base, head, strict=True)
+                ]
     return pairs
 
 

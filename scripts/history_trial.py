@@ -114,6 +114,7 @@ def shuffle(clone, outcomes, shuffles):
     pools = {
         name: [each for pair in pairs for each in pair]
         for name, pairs in unchanged_readings(outcomes).items()
+        if 2 * len(pairs) >= COMMITS
     }
     results = clone / ".asv/shuffled"
     (results / "machine").mkdir(parents=True, exist_ok=True)

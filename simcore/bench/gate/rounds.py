@@ -89,7 +89,7 @@ def measure(
     say(f"Measuring {len(pairs)} cases")
     _look_first(pairs, base, head, limits, say)
     suspects = [pair for pair in pairs if _is_suspect(pair, limits)]
-    confidence = blame_confidence(sum(pair.kind is Kind.TIME for pair in suspects))
+    confidence = blame_confidence(sum(pair.kind is Kind.TIME for pair in suspects), limits)
     for pair in suspects:
         # Readings that were picked out for looking bad would bias the verdict.
         pair.first_look, pair.remeasured, pair.confidence = (pair.base, pair.head), True, confidence

@@ -104,9 +104,12 @@ def may_be_slower(base: Readings, head: Readings, limits: Tolerances) -> bool:
     return time_ratio(base, head, SUSPECT_CONFIDENCE).high > 1 + limits.time
 
 
-def blame_confidence(suspects: int) -> float:
-    """Each suspect is a chance of a false alarm, so they share the allowed risk (Bonferroni)."""
-    return 1 - (1 - CONFIDENCE) / max(suspects, 1)
+def blame_confidence(suspects: int, limits: Tolerances) -> float:
+    """Each suspect is a chance of a false alarm, so they share the allowed risk (Bonferroni).
+
+    A tight tolerance takes more looks, and noise passes it more easily, so it gets less risk.
+    """
+    return 1 - (1 - CONFIDENCE) / max(suspects, 1) / effort(limits) ** 2
 
 
 def needs_more(base: Readings, head: Readings, limits: Tolerances, confidence: float) -> bool:

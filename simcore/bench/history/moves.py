@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from statistics import median
 
@@ -12,13 +12,17 @@ from simcore.bench.history.load import mark_slowness
 from simcore.bench.history.series import Series
 from simcore.bench.history.steps import Fit, Span, noise_of
 
-# The chance of a false alarm in one history, which its cases share.
-RISK = 0.002
+# The chance of a false alarm in one history, which its cases share. Real noise has heavier tails
+# than Student's t allows for, and alarms about ten times as often as this.
+RISK = 0.0005
 # A place that fits this much worse than the best, in squared standard deviations, may be the one.
 PLAUSIBLE = 4.0
-# With fewer runs on one side, a step must also dwarf the largest blip that the history has seen.
-_ENOUGH_RUNS = 3
-_DWARFS = {1: 4.0, 2: 2.0}
+# With so few runs on one side, a step must be this many times the cases' largest or usual blip.
+_DWARFS: dict[int, tuple[float, Callable[[list[float]], float]]] = {
+    1: (4.0, max),
+    2: (2.0, max),
+    3: (1.5, median),
+}
 _LONE_SLOWDOWN = math.log(1.5)  # Less than this, in one run alone, may always be a blip.
 _WORTH_A_LOOK = 3.0  # Student's t.
 
@@ -104,12 +108,12 @@ class _Judge:
 
     def __init__(self, noisy: list[Fit]) -> None:
         self.cases = len(noisy)
-        self.blips: dict[Fit | None, float] = defaultdict(float)
+        self.blips: dict[Fit | None, list[float]] = defaultdict(list)
         self.pooled_freedom = 0
         for fit in noisy:
             quiet = [index for index, point in enumerate(fit.points) if not point.loaded]
             blip = max((abs(fit.harms[index] - fit.curve[index]) for index in quiet), default=0.0)
-            self.blips[self._group(fit)] = max(self.blips[self._group(fit)], blip)
+            self.blips[self._group(fit)].append(blip)
             self.pooled_freedom += (len(quiet) - len(fit.levels)) * (self._group(fit) is None)
 
     @staticmethod
@@ -137,8 +141,10 @@ class _Judge:
         if not fit.exceeds(fit.levels[first], fit.levels[first] + size * (1 - 1 / t)):
             return "it may be within the tolerance"
         runs = max(runs, self._persistence(fit, first, last))
-        if runs < _ENOUGH_RUNS and abs(size) < _DWARFS[runs] * self.blips[self._group(fit)]:
-            return "too few runs show it"
+        if runs in _DWARFS:
+            factor, typical = _DWARFS[runs]
+            if abs(size) < factor * typical(self.blips[self._group(fit)]):
+                return "too few runs show it"
         if runs == 1 and self._group(fit) is None and abs(size) < _LONE_SLOWDOWN:
             return "only one run shows it"
         return ""
@@ -206,14 +212,32 @@ def _moves(fit: Fit, judge: _Judge, accepted: Collection[int]) -> Iterator[Move]
             doubt,
         )
         for later in range(last + 1, len(fit.spans)) if move.worse else ():
-            left = (levels[later + 1] - ends[0]) / size
-            if left <= 0 or (left < 0.5 and (doubt or not fit.exceeds(ends[0], levels[later + 1]))):
-                move.undone_at = fit.points[fit.spans[later][1]].place
+            if _undoes(fit, judge, first, later, size, bool(doubt)):
+                recovery = levels[later + 1] - levels[later]
+                if doubt or fit.exact or judge.doubt(fit, later, later, recovery) == "":
+                    move.undone_at = fit.points[fit.spans[later][1]].place
+                else:
+                    move.doubt = "later runs may have undone it"
                 undoing.add(later)
                 break
         # Only a possible regression that still stands is worth anyone's time.
         if not doubt or (move.worse and move.undone_at is None):
             yield move
+
+
+def _undoes(fit: Fit, judge: _Judge, first: int, later: int, size: float, doubted: bool) -> bool:
+    """Whether transition `later` takes back the move that began with transition `first`."""
+    before, after = fit.levels[first], fit.levels[later + 1]
+    left = after - before
+    if left / size >= 0.5:
+        return False
+    if doubted or fit.exact:
+        return doubted or left / size <= 0 or not fit.exceeds(before, after)
+    # A dip of a run or two, with the regression back after it, undoes nothing.
+    if later + 1 < len(fit.spans) and len(fit.plateau(later + 1)) <= 2:
+        return False
+    remains = left / size > 0 and fit.exceeds(before, after)
+    return not remains or judge.doubt(fit, first, later, left) != ""
 
 
 def _drifts(
