@@ -160,11 +160,10 @@ def _figures(reading: Reading, column: str, unit: str) -> dict[str, Any]:
     value = from_stored(reading.value, unit)
     if column == "peak_bytes":
         return {"peak_mb": value / MEGABYTE}
-    figures: dict[str, Any] = {
-        column: value,
-        f"{column}_low": reading.low,
-        f"{column}_high": reading.high,
-    }
+    figures: dict[str, Any] = {column: value}
+    # From two samples, asv's interval is a hundred times as wide as the gap between them.
+    if reading.repeats != 2:
+        figures |= {f"{column}_low": reading.low, f"{column}_high": reading.high}
     if column == "seconds":
         figures |= {"repeats": reading.repeats, "samples": reading.samples}
     return figures

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 # The power of n in a self-join's main cost, for the families that do not score every pair.
-# Cells hold about √n rows each; a graph or a table of buckets costs about n log n.
+# Flat cells hold about √n rows each. Nested cells and buckets grow more slowly, and graphs slower.
 _POWERS = {
-    "auto": 1.5,
-    "cells": 1.5,
-    "faiss-ivfpq": 1.5,
-    "rabitq-ivf": 1.5,
-    "buckets": 1.25,
-} | dict.fromkeys(("graph", "faiss-hnsw", "usearch", "pynndescent", "rabitq-symqg"), 1.15)
+    **dict.fromkeys(("faiss-ivfpq", "rabitq-ivf"), 1.5),
+    **dict.fromkeys(("auto", "cells", "buckets"), 1.25),
+    **dict.fromkeys(("graph", "faiss-hnsw", "usearch", "pynndescent", "rabitq-symqg"), 1.15),
+}
 _EVERY_PAIR = ("lsh", "faiss-lsh", "loops", "half")
 _FITTED_SIZES = 3
 _NEAR_LINEAR = 1.2

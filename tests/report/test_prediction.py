@@ -5,7 +5,7 @@ from simcore.bench.sweep import parse_count
 
 
 @pytest.mark.parametrize(
-    ("spec", "power"), [("simd", 2), ("lsh:nbits=512", 2), ("auto:recall=0.95", 1.5)]
+    ("spec", "power"), [("simd", 2), ("lsh:nbits=512", 2), ("auto:recall=0.95", 1.25)]
 )
 def test_the_main_cost_is_found_under_the_cost_for_each_row(results_of, spec, power):
     def seconds(n):
