@@ -108,9 +108,8 @@ def exact():
         ),
     }
     for name, call in unindexed.items():
-        print(
-            f"  with no index, {name}: {statistics.median(timed(call)[0] for _ in range(5)) * 1e3:.0f} ms"
-        )
+        seconds = statistics.median(timed(call)[0] for _ in range(5))
+        print(f"  with no index, {name}: {seconds * 1e3:.0f} ms")
 
 
 def lsh():
@@ -130,7 +129,8 @@ def lsh():
 def load():
     with tempfile.TemporaryDirectory() as folder:
         built(recall=0.95).save(path := Path(folder, "rows.index"))
-        program = f"import numpy, simcore; simcore.Index.load({str(path)!r}).top_k(numpy.ones({corpus.shape[1]}))"
+        ones = f"__import__('numpy').ones({corpus.shape[1]})"
+        program = f"import simcore; simcore.Index.load({str(path)!r}).top_k({ones})"
         runs = [
             timed(lambda: subprocess.run([sys.executable, "-c", program], check=True))[0]
             for _ in range(4)

@@ -9,6 +9,7 @@ import numpy as np
 from simcore.core import keys, work
 from simcore.core.answers import Neighbors, Pairs
 from simcore.core.blas import blas_threads
+from simcore.core.mapping import release
 from simcore.core.rows import Ints
 from simcore.core.threads import Workers, spans
 from simcore.engine import duplicates
@@ -144,6 +145,7 @@ def _expanded(
         for rows in spans(stop, most, start):
             yield rows.start, copies.expand_self(ranked_of, rows, k, Workers(job.workers.threads))
         start = max(start, stop)
+        release(finished.slots)
 
 
 def once(strategy: Strategy, job: Job, step: Callable[[], Result]) -> Result:

@@ -1,7 +1,5 @@
 """The most memory that one call takes, apart from what the process held before it."""
 
-import contextlib
-import ctypes
 import gc
 import re
 import threading
@@ -9,6 +7,8 @@ from pathlib import Path
 from typing import Self
 
 import psutil
+
+from simcore.core.mapping import trim_heap
 
 MEGABYTE = 1_000_000
 _SAMPLE_SECONDS = 0.001
@@ -62,9 +62,7 @@ class PeakMemory:
 def release_free_memory() -> None:
     """Give freed memory back to the system, or the next call would reuse it unseen."""
     gc.collect()
-    if psutil.LINUX:  # Windows cannot open the running program as a library.
-        with contextlib.suppress(AttributeError):  # Only glibc has it.
-            ctypes.CDLL(None).malloc_trim(0)
+    trim_heap()
 
 
 def _high_water_mark(pid: int) -> int:

@@ -1,6 +1,8 @@
 """Arrays on mapped files, whose pages can be let go without losing anything."""
 
+import ctypes
 import mmap
+import sys
 from typing import Any
 
 import numpy as np
@@ -33,3 +35,9 @@ def release(vectors: np.ndarray) -> None:
     low, high = (bound - origin for bound in byte_bounds(vectors))
     low -= low % _MAPPED_TOGETHER
     root.base.madvise(mmap.MADV_DONTNEED, low, high - low + -high % _MAPPED_TOGETHER)
+
+
+def trim_heap() -> None:
+    """glibc keeps freed memory for later, where it would count beside the pages of mapped files."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

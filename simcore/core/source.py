@@ -67,9 +67,9 @@ class Source:
             return self
         positions, ids = _take(self.positions, index), _take(self.ids, index)
         notes = tuple(take_rows(note, index) for note in self.notes)
-        return Source(
-            self.vectors, self.name, positions, ids, self.chunk_rows, self.inverse_norms, notes
-        )
+        codes = self.cache.get("codes") if isinstance(index, slice) else None
+        cache = {"codes": tuple(part[index] for part in codes)} if codes else {}
+        return replace(self, positions=positions, ids=ids, notes=notes, cache=cache, kept=False)
 
     def measured(self, workers: Workers) -> "Source":
         """A mapped array with its rows' norms kept, so that reading it again costs little."""

@@ -111,6 +111,11 @@ def refine_ns(width: int, dim: int) -> float:
     return 1500 + width * (50 + 0.25 * dim)
 
 
+def refining_gain(recall: float) -> float:
+    """The factor by which the narrowest such walk cuts the misses, on the way to this recall."""
+    return 2 + 0.9 * min(1, max(0, math.log10(0.1 / (1 - recall))))
+
+
 def single_scan_ns(dim: int) -> float:
     """For one query to be screened against one row."""
     return 2 + dim / 128

@@ -123,6 +123,12 @@ def best_head(
     return np.ascontiguousarray(axes[:, :best])
 
 
+def head_for_threshold(
+    sample: PairSample, mean: Floats, threshold: float, workers: Workers
+) -> Floats | None:
+    return best_head(sample, mean, lambda rows: np.full(len(rows), threshold, "f4"), workers)
+
+
 def _margins(centered: Floats) -> Floats:
     """About what `quantize` adds to each row's bound."""
     levels = kernels.quantize.LEVELS

@@ -39,7 +39,7 @@ class TruePairs:
     ) -> "TruePairs":
         """`drawn` rows were sampled from `among`."""
         # Of a row with very many pairs, a few stand for the rest.
-        chances = np.minimum(1, _MOST_TRACED / drawn * 4 / np.bincount(draws)[draws])
+        chances = np.minimum(1, max(4, _MOST_TRACED / drawn) / np.bincount(draws)[draws])
         kept = np.random.default_rng(4).random(len(draws)) < chances
         draws, weights = draws[kept], 1 / chances[kept]
         # A sample can pass over a clique of among/drawn rows, and each has that many pairs.
@@ -48,9 +48,15 @@ class TruePairs:
 
     def could_show(self, recall: float) -> bool:
         """Whether it is large enough to vouch for this recall."""
-        return bool(
-            (1 - recall + _TOLERANCE) * self.totals.sum() > 1.5 * _STANDARD_ERRORS * self.unseen
-        )
+        return self._shortfall(recall) < 1
+
+    def size_to_show(self, recall: float) -> float:
+        """For pairs, how many rows that takes: more of them see more, and pass over less."""
+        return len(self.totals) * self._shortfall(recall) ** 0.5
+
+    def _shortfall(self, recall: float) -> float:
+        allowed = (1 - recall + _TOLERANCE) * max(1e-9, self.totals.sum())
+        return float(1.5 * _STANDARD_ERRORS * self.unseen / allowed)
 
     def first_enough(
         self, recall: float, found_at: Ints, settings: int

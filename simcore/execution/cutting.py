@@ -14,8 +14,9 @@ from simcore.engine.plan import Plan
 if TYPE_CHECKING:
     from simcore.execution.job import Job
 
-_FEWEST_ROWS = 256
-_THREAD_BYTES = 800_000
+_FEWEST_ROWS = 128
+_THREAD_BYTES = 2_500_000
+"""A thread's panels, and the pages that are mapped beside those that it reads."""
 # A short chunk stays in its core's cache, but it must be worth the Python around it.
 _CHUNK_PAIRS = 20_000_000
 _CHUNK_ROWS = (960, 16_320)
@@ -54,12 +55,12 @@ class Cut:
         whole = held * queries + streamed * corpus * (job.queries is not job.corpus)
         if whole <= 0.85 * budget and width == 1 and max(queries, corpus) <= longest:
             return cls(queries, corpus, plan.grain, 1, budget - whole)
-        if budget < (least := _FEWEST_ROWS * (held + streamed)):
+        if budget < (least := max(_FEWEST_ROWS, plan.grain) * (held + streamed)):
             raise MemoryError(
                 f"the smallest blocks need {memory.format_size(least)}, and "
                 f"{memory.format_size(max(0, budget))} is left for them; allow more memory"
             )
-        room = budget - min(0.2 * budget, threads * _THREAD_BYTES)
+        room = budget - min(0.3 * budget, threads * _THREAD_BYTES)
         room -= plan.spare if plan.spare < budget and not plan.streams else 0
         share = plan.held_share if job.pool.is_local else 0.5
         rows = max(

@@ -127,8 +127,9 @@ class Job:
         blocks = Cut.of(replace(self, queries=source, corpus=source), plan, 0).blocks(source)
         with work.phase("annotating"):
             for span, found in self.pool.annotations(plan, source, blocks, self.workers, asks):
-                if len(blocks) == 1:
-                    self.budget -= sum(note.nbytes for note in found)
+                size = sum(note.nbytes for note in found)
+                if len(blocks) == 1 and size <= _SMALL_SHARE * (self.budget - self.answer_bytes):
+                    self.budget -= size
                     return replace(source, notes=found)
                 notes = notes or [
                     self.allocate((len(source), *n.shape[1:]), n.dtype) for n in found

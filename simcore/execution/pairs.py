@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from simcore.core import memory, work
+from simcore.core.mapping import trim_heap
 from simcore.core.threads import spans
 from simcore.engine import found
 from simcore.engine.plan import Plan
@@ -46,7 +47,11 @@ def pair_batches(
     """Consecutive queries from `start`, with all their pairs in order."""
     plan = plan.for_pairs()
     job = job.annotated(plan)
-    longest = LONGEST_STREAMED_BLOCK if streaming and plan.streams else np.inf
+    longest = (
+        LONGEST_STREAMED_BLOCK
+        if streaming and plan.streams and job.shape[0] > LONGEST_STREAMED_BLOCK
+        else np.inf
+    )
     cut = Cut.of(replace(job, budget=(1 - _ANSWER_SHARE) * job.budget), plan, 8, longest)
     blocks = cut.blocks(job.queries)
     height = tallest = max(block.stop - block.start for block in blocks)
@@ -57,7 +62,7 @@ def pair_batches(
         if whole and not streaming:
             return job.budget / found.BYTES_PER_PAIR
         unused = (tallest - height) * plan.row_bytes(job.queries) * (plan.streams and not whole)
-        room = _ANSWER_SHARE * job.budget + unused + whole * cut.left_over / 2
+        room = _ANSWER_SHARE * job.budget + unused + whole * cut.left_over / 3
         return min(
             room / _STREAMED_PAIR_BYTES,
             _BATCH_PAIRS if plan.ascending or room == np.inf else np.inf,
@@ -104,4 +109,5 @@ def pair_batches(
             if height == 1 or (whole and not streaming):
                 raise
             height = -(-min(height, job.shape[0] - start) // 4)
+            trim_heap()
             work.note("strips", "%d rows", height)

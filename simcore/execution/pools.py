@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from simcore.core.mapping import trim_heap
 from simcore.core.source import Source
 from simcore.core.threads import Workers, progress_bar
 from simcore.engine.encoding import Block
@@ -52,6 +53,7 @@ class LocalPool:
             return
         job.queries.close()
         job.corpus.close()
+        trim_heap()
         with progress_bar("Comparing blocks" if job.workers.progress else None, int(pairs)) as bar:
 
             def advance(held: Source, rows: Source) -> None:

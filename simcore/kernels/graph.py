@@ -7,7 +7,7 @@ import numpy as np
 from simcore.kernels.compiler import helper, kernel
 from simcore.kernels.hashing import center_row
 from simcore.kernels.layout import CODE_SUM, EMPTY, OFFSET, SCALE, UNLOCKED, Side
-from simcore.kernels.panels import SHIFT
+from simcore.kernels.panels import SHIFT, source_row
 from simcore.kernels.primitives import (
     ISA,
     address,
@@ -223,16 +223,27 @@ def walk(
     k: int,
     naming: Naming,
 ) -> int:
-    """Beam search for each query, into its list. Returns how many rows were met."""
+    """Beam search for each query, into its list. Returns how many rows were met.
+
+    A query's best rows are rescored only after the next query's start, which hides their fetching.
+    """
+    beam, kept = walker.beam, 0
     values, own, dim, total = walker.values, address(walker.codes, 0), len(graph.mean), 0
     for i in range(len(lists)):
         center_row(queries, i, graph.mean, values)
         scorer = _against(graph.axes, own, *_quantize(values[:dim], walker.codes))
         for axis in range(len(graph.axes)):
             values[axis] = _estimate(scorer, axis)
+            if axis >> 3 < kept:
+                part = corpus.source.strides[0] >> 3
+                prefetch(
+                    source_row(corpus, np.int32(beam[1 + (axis >> 3)])) + part * (axis & 7), part
+                )
         shift, scale = _quantize(values[: len(graph.axes)], walker.codes)
+        if i:
+            offer_rescored(queries, i - 1, corpus, beam[1 : kept + 1], lists[i - 1], k, naming)
 
-        scorer, beam = _against(graph.entry_codes, own, shift, scale), walker.beam
+        scorer = _against(graph.entry_codes, own, shift, scale)
         _clear(beam, _STARTS)
         for entry in range(len(graph.entries)):
             key = make_key(_estimate(scorer, entry), graph.entries[entry])
@@ -247,7 +258,7 @@ def walk(
         kept, lowest = 0, key_score(beam[k]) - graph.margin
         while kept < width and beam[kept + 1] != EMPTY and key_score(beam[kept + 1]) >= lowest:
             kept += 1
-        offer_rescored(queries, i, corpus, beam[1 : kept + 1], lists[i], k, naming)
+    offer_rescored(queries, len(lists) - 1, corpus, beam[1 : kept + 1], lists[-1], k, naming)
     return total
 
 

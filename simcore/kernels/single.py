@@ -22,7 +22,7 @@ from simcore.kernels.primitives import (
 from simcore.kernels.scan import full_bound
 
 _STRETCH = 256
-_AHEAD = 3
+_AHEAD = 8
 
 
 class Naming(NamedTuple):
@@ -50,10 +50,16 @@ def offer_rescored(
     queries: Side, i: int, corpus: Side, keys: np.ndarray, best: np.ndarray, k: int, naming: Naming
 ) -> None:
     """`offer` the rows that these keys name, at their cosines with query i."""
+    for key in keys:
+        prefetch(address(corpus.positions, np.int32(key)), 1)
+        prefetch(address(corpus.inverse_norms, np.int32(key)), 1)
+        prefetch(address(naming.starts, np.int32(key)), len(naming.starts) > 0)
     for place in range(-_AHEAD, len(keys)):
         if place + _AHEAD < len(keys):
             ahead = np.int32(keys[place + _AHEAD])
             prefetch(source_row(corpus, ahead), corpus.source.strides[0])
+            if len(naming.starts):
+                prefetch(address(naming.members, naming.starts[ahead]), 1)
         if place >= 0:
             row = np.int32(keys[place])
             offer(best, k, naming, row, cosine(queries, i, corpus, row))

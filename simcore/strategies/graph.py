@@ -189,7 +189,7 @@ def cheapest_index(job: Job, recall: float) -> Plan:
     k, to_beat = job.goal, len(job.corpus) * costs.single_scan_ns(job.corpus.dim)
     if to_beat <= 3 * costs.graph_ns(k, 192):
         return kept_exact_plan(job)
-    spec = Graph()
+    spec = Graph(degree=32 if recall <= 0.92 else 48)
     plan = spec.fit(job)
     with work.phase("tuning"):
         # A row of the corpus stands in for a new query: its walk may not pass through itself.

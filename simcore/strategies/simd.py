@@ -12,7 +12,7 @@ from simcore.engine.kmeans import usual_cell_count
 from simcore.engine.lists import LONGEST_RANKED_LIST, Lists
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
-from simcore.engine.pruning import PairSample, best_head, screen_pays
+from simcore.engine.pruning import PairSample, best_head, head_for_threshold, screen_pays
 from simcore.execution.job import Job
 from simcore.strategies.base import METHODS, Strategy
 from simcore.strategies.cells import Cells
@@ -47,9 +47,7 @@ class Simd(Strategy):
             return plan
         if threshold is None:
             return replace(plan, mean=mean)
-        axes = best_head(
-            sample, mean, lambda rows: np.full(len(rows), threshold, "f4"), job.workers
-        )
+        axes = head_for_threshold(sample, mean, threshold, job.workers)
         return replace(plan, mean=mean, axes=axes)
 
     def duplicates_to_leave_in(self, k: int) -> float:

@@ -22,6 +22,7 @@ from simcore.engine.kmeans import CELLS_PER_BRANCH, MOST_FLAT_CELLS, cells_for_t
 from simcore.engine.lists import Lists, slot_count
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
+from simcore.engine.pruning import PairSample, head_for_threshold
 from simcore.engine.reducers import Reducer
 from simcore.engine.sampling import TruePairs
 from simcore.engine.scan import Scan
@@ -38,8 +39,6 @@ from simcore.strategies.cells import (
 from simcore.strategies.simd import Simd
 
 _SAMPLE_ROWS = 640
-_REFINING_GAIN = 2.7
-"""The narrowest walk over the neighbor graph cuts what probing missed by about this factor."""
 
 
 def cheapest_plan(job: Job, recall: float) -> Plan:
@@ -80,9 +79,15 @@ def _for_pairs(job: Job, recall: float, to_beat: float) -> Plan | None:
     # Pairs in a clique are missed together, so each is given a better chance than was asked.
     tables, chance, cost = guaranteed(job, 1 - (1 - recall) / 3)
     with suppress(found.TooManyPairs):  # so many that finding them is not the cost
-        samples = [
-            _true_pairs(job, flip) for flip in ((False,) if job.self_join else (False, True))
-        ]
+        flips = (False,) if job.self_join else (False, True)
+        samples = [_true_pairs(job, flip, 2 * _SAMPLE_ROWS) for flip in flips]
+        # Such a sample may show how large one must be; it is taken if that costs little.
+        sizes = [int(1.8 * sample.size_to_show(recall)) for sample in samples]
+        if all(size < rows / 40 for size, rows in zip(sizes, job.shape, strict=False)):
+            samples = [
+                _true_pairs(job, flip, size) if size > len(s.totals) else s
+                for flip, size, s in zip(flips, sizes, samples, strict=True)
+            ]
         vouched = all(sample.could_show(recall) for sample in samples)
         if vouched and (
             plan := _tuned_cells(job, recall, samples, Cells(), False, min(cost, to_beat))
@@ -104,7 +109,7 @@ def _tuned_cells(
     # Each way to probe, and the recall that its probing must reach.
     goals = {base: recall}
     if base.rerank and job.self_join and refining_bytes(job, base.rerank) < job.budget:
-        goals[replace(base, refine=base.rerank)] = 1 - _REFINING_GAIN * (1 - recall)
+        goals[replace(base, refine=base.rerank)] = 1 - costs.refining_gain(recall) * (1 - recall)
     for most in 15, 31, 63, 127, 255:
         branches = None if cells <= MOST_FLAT_CELLS else 6 + most // 4
         trial = replace(base, probes=min(most, cells), branches=branches)
@@ -263,13 +268,18 @@ def _places(wanted: Ints, among: Ints, absent: int) -> Ints:
     return np.where(same.any(axis=1), same.argmax(axis=1), absent)
 
 
-def _true_pairs(job: Job, flip: bool) -> TruePairs:
+def _true_pairs(job: Job, flip: bool, size: int) -> TruePairs:
     """Those of a sample of the queries or, with `flip`, of the corpus. A few rows may have most."""
     side, other = (job.corpus, job.queries) if flip else (job.queries, job.corpus)
-    rows = np.sort(sample_ids(len(side), max(2 * _SAMPLE_ROWS, len(side) // 200), 4))
+    rows = np.sort(sample_ids(len(side), size, 4))
     asking = replace(job.asking(side.select(rows)), corpus=other, self_join=False)
-    counter, parts = found.PairCounter(min(job.budget / 2, 1 << 27)), []
-    for _, part in pair_batches(asking, ExactPlan(mean=mean_of(job.corpus, job.workers)), 0, True):
+    mean, sample = (
+        mean_of(job.corpus, job.workers),
+        PairSample.of(asking.queries, other, job.workers),
+    )
+    plan = ExactPlan(mean=mean, axes=head_for_threshold(sample, mean, job.goal, job.workers))
+    counter, parts = found.PairCounter(min(job.budget / 5, 1 << 27)), []
+    for _, part in pair_batches(asking, plan, 0, True):
         counter.add(len(part[0]))
         parts.append(part)
     draws, partners, _ = found.join(parts)

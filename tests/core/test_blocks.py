@@ -225,6 +225,25 @@ def test_one_query_takes_no_memory_for_each_corpus_row(spec):
     assert answer.ids[0, 0] == 7 and peak < 5e6
 
 
+@pytest.mark.parametrize("spec", ["lsh", "buckets:tables=4"])
+def test_hashing_runs_in_little_more_memory_than_its_answer(spec):
+    rows = synthetic(20_000)
+    expected = simcore.top_k(rows, strategy=spec)
+    assert np.array_equal(simcore.top_k(rows, strategy=spec, memory="5MB").ids, expected.ids)
+
+
+@pytest.mark.parametrize("recall", [None, 0.9])
+def test_many_identical_rows_stream_their_pairs_within_the_memory(recall):
+    rows = synthetic(30_000)
+    rows[::12] = rows[0]
+    simcore.pairs(rows[1:5000:2], strategy="simd")
+    tracemalloc.start()
+    count = sum(len(batch) for batch in simcore.iter_pairs(rows, 0.8, recall=recall, memory="30MB"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count > 2500 * 2499 // 2 and peak < 30e6
+
+
 def test_matmul_streams_pairs():
     rows = synthetic(3000, 32)
     found = joined(simcore.iter_pairs(rows, 0.8, strategy="matmul"), *PAIRS)
