@@ -4,7 +4,6 @@ capped FILE.npy 150MB    under `ulimit -d` that far above the loaded libraries
 command FILE.npy 512MB   the whole `simcore` command under that `ulimit -d`
 cluster FILE.npy         two one-thread workers, as `--workers 2` starts them
 cluster FILE.npy stock   the same with Dask's own settings
-model FILE.npy ROWS...   the cost model beside top-10 on that many rows, in a third of their size
 """
 
 import hashlib
@@ -21,21 +20,16 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from simcore.execution.reading import Reader
 
 import simcore
+from simcore.bench.peak import release_free_memory
 from simcore.core.memory import parse_size
 from simcore.execution.cluster import executor
-from simcore.execution.headroom import load_libraries
-from simcore.strategies.simd import Simd
-from simcore.workers import default_threads
 
 JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}
 CASES = [("top_k", {}), ("pairs", {}), ("top_k", {"recall": 0.95})]
 FILE_COLUMNS = {"ids": "neighbor", "scores": "score"}
 ROUNDS = 7
-# The constants of docs/scaling.md, in nanoseconds.
-PAIR_NS, READ_NS = 0.45, 1000
 
 
 def digest(columns):
@@ -57,11 +51,12 @@ def alone(function, *arguments, **options):
         return pool.submit(function, *arguments, **options).result()
 
 
-def measure(job, path, cap=None, rows=None, **options):
+def measure(job, path, cap=None, **options):
     """Seconds, the answer's digest, and the growth in resident memory."""
-    vectors = np.load(path, mmap_mode="r" if cap or "memory" in options else None)[:rows]
-    load_libraries(Simd(), job.replace("_", "-"), default_threads())
-    run(job, vectors[:4096], strategy="cells")
+    vectors = np.load(path, mmap_mode="r" if cap or "memory" in options else None)
+    for warm_up in {"strategy": "simd"}, {"recall": 0.9}:
+        run(job, np.array(vectors[:30_000]), **warm_up)
+    release_free_memory()
     before = psutil.Process().memory_info()
     Path("/proc/self/clear_refs").write_text("5")  # starts the peak afresh
     if cap:
@@ -131,30 +126,6 @@ def cluster(path, settings="own"):
             )
 
 
-def measure_reads(path, rows, memory):
-    reads, fetch = [], Reader._fetch
-    Reader._fetch = lambda reader: reads.append(len(reader.piece.rows)) or fetch(reader)
-    return *measure("top_k", path, rows=rows, memory=memory), sum(reads)
-
-
-def model(path, *sizes):
-    dim, k = np.load(path, mmap_mode="r").shape[1], 10
-    for n in map(int, sizes):
-        memory, lists = 4 * n * dim // 3, 8 * k * n
-        row = 5.5 * dim + 192 + 36 * k
-        block = min(200_000, 0.85 * (memory - lists) / row)
-        reads = n * ((n / block + 1) / 2 + 2)
-        expected = (n * n / 2 * PAIR_NS + reads * READ_NS) / default_threads() / 1e9
-        seconds, _, grown, read = alone(measure_reads, path, n, memory)
-        print(
-            f"{n:,} rows in {memory / 1e6:,.0f} MB, model / measured: "
-            f"{expected:.1f} / {seconds:.1f} s, "
-            f"{reads * 4 * dim / 1e9:.2f} / {read * 4 * dim / 1e9:.2f} GB read, "
-            f"{(lists + block * row) / 1e6:.0f} / {grown / 1e6:.0f} MB",
-            flush=True,
-        )
-
-
 if __name__ == "__main__":
-    modes = {"capped": capped, "command": command, "cluster": cluster, "model": model}
+    modes = {"capped": capped, "command": command, "cluster": cluster}
     modes[sys.argv[1]](*sys.argv[2:])

@@ -106,8 +106,12 @@ def pair_batches(
                     height = taller
                     break
         except found.TooManyPairs:
-            if height == 1 or (whole and not streaming):
+            if whole and not streaming:
                 raise
+            if height == 1:
+                raise MemoryError(
+                    f"the pairs of row {start} do not fit; allow more memory"
+                ) from None
             height = -(-min(height, job.shape[0] - start) // 4)
             trim_heap()
             work.note("strips", "%d rows", height)

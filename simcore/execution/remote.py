@@ -13,6 +13,7 @@ import numpy as np
 from simcore.core.blas import blas_threads
 from simcore.core.source import Source
 from simcore.core.threads import Workers
+from simcore.engine.found import TooManyPairs
 from simcore.engine.plan import Plan
 from simcore.engine.reducers import Reducer
 from simcore.execution.pools import Advance, Annotations, LocalPool, Round, meet
@@ -58,6 +59,8 @@ class ClusterPool(LocalPool):
         for (each, rows, reducer), result in self._results(calls()):
             if rows is None:
                 yield each
+            elif isinstance(result, TooManyPairs):
+                raise result
             else:
                 reducer.absorb(result)
                 advance(each.held, rows)
@@ -127,7 +130,10 @@ def _annotate(plan: Plan, asks: bool, source: Source) -> tuple[np.ndarray, ...]:
 
 def _meet(
     plan: Plan, reducer: Reducer, flip: bool, held: Source, rows: Source | None = None
-) -> Reducer:
+) -> Reducer | TooManyPairs:
     reducer = reducer.detached()  # what arrives may be read-only
-    meet(plan, plan.encode(held, Workers()), rows, reducer, Workers(), flip)
+    try:
+        meet(plan, plan.encode(held, Workers()), rows, reducer, Workers(), flip)
+    except TooManyPairs as refusal:  # the caller tries fewer rows, so Dask need not log it
+        return refusal
     return reducer

@@ -1,0 +1,59 @@
+"""Times self-joins of a large file of vectors, beside pynndescent. One warm call each.
+
+    python scripts/measure_large.py FILE.npy [simcore] [exact] [DEGREE...]
+
+Recall is over 8,000 evenly spread rows. A number is a degree to run pynndescent at.
+"""
+
+import sys
+import time
+
+import numpy as np
+
+import simcore
+from simcore.bench.peak import PeakMemory
+
+rows = np.load(sys.argv[1])
+scored = np.arange(0, len(rows), max(1, len(rows) // 8000))
+# A query that is a row finds itself first.
+kth = simcore.top_k(rows, 11, queries=rows[scored]).scores[:, -1:]
+
+
+def measure(job, vectors=rows, **options):
+    job(rows[:30_000], **options)
+    with PeakMemory() as peak:
+        start = time.perf_counter()
+        answer = job(vectors, **options)
+        seconds = time.perf_counter() - start
+    if job is simcore.pairs:
+        found = f"{len(answer):,} pairs"
+    else:
+        found = (
+            f"recall {np.mean(answer.scores[scored] >= kth - 1e-5):.3f}" if vectors is rows else ""
+        )
+    print(
+        job.__name__,
+        f"{len(vectors):,}",
+        options,
+        f"{seconds:.2f} s,",
+        found,
+        f"{peak.bytes / 1e6:,.0f} MB,",
+        answer.spec,
+        flush=True,
+    )
+
+
+for part in sys.argv[2:]:
+    if part == "simcore":
+        simcore.top_k(rows[:5000], strategy="cells:refine=15")
+        for recall in 0.9, 0.95, 0.99:
+            measure(simcore.top_k, recall=recall)
+        measure(simcore.top_k, rows[: len(rows) // 10], recall=0.95)
+        measure(simcore.pairs, recall=0.99)
+        measure(simcore.pairs, strategy="buckets:recall=0.99")
+        measure(simcore.top_k, strategy="buckets:planes=cross-polytope")
+    elif part == "exact":
+        measure(simcore.pairs)
+        measure(simcore.top_k)
+    else:
+        measure(simcore.top_k, strategy=f"pynndescent:degree={part}")
