@@ -48,10 +48,8 @@ def matrix(
     call = _Call.of("matrix", vectors, queries, strategy, None, threads, progress, executor, memory)
     shape = call.shape
     if out is None:
-        what, instead = (
-            f"a {shape[0]:,} by {shape[1]:,} matrix",
-            "use top_k or pairs, or pass a mapped file as out=",
-        )
+        what = f"a {shape[0]:,} by {shape[1]:,} matrix"
+        instead = "use top_k or pairs, or pass a mapped file as out="
         limits.require(4 * shape[0] * shape[1], call.memory, what, instead)
     elif out.shape != shape or out.dtype != np.float32:
         raise ValueError(f"out must be float32 of shape {shape}, not {out.dtype} of {out.shape}")
@@ -189,10 +187,8 @@ class _Call:
         inputs = {"vectors": as_rows(vectors)}
         if queries is not None:
             inputs["queries"] = as_rows(queries, "queries")
-        (corpus, dim), (asked, their_dim) = (
-            inputs["vectors"].shape,
-            inputs.get("queries", inputs["vectors"]).shape,
-        )
+        corpus, dim = inputs["vectors"].shape
+        asked, their_dim = inputs.get("queries", inputs["vectors"]).shape
         if corpus and asked and dim != their_dim:
             raise ValueError(f"queries has {their_dim} dimensions, but vectors has {dim}")
         limit, shape = None if memory is None else limits.parse_size(memory), (asked, corpus)

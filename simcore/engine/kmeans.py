@@ -54,10 +54,8 @@ class Centroids:
     ) -> "Centroids":
         """On a sample, which is encoded afresh in each round if it takes more than `room`."""
         drawn = sample_ids(len(source), cells * _TRAINING_ROWS_PER_CELL, seed)
-        sample, most = (
-            source.select(np.sort(drawn)),
-            int(min(len(drawn), room / code_bytes(source.dim))),
-        )
+        sample = source.select(np.sort(drawn))
+        most = int(min(len(drawn), room / code_bytes(source.dim)))
         sums = source.select(np.sort(drawn[:cells])).read(workers).unit()
         for _ in range(_ROUNDS):
             centroids = cls.of(sums, mean, workers, two_levels=len(sums) > MOST_FLAT_CELLS)

@@ -119,10 +119,8 @@ class Planes:
             out = kernel.Hashes(
                 self.table_bits, self.polytopes, probes, *(part[span] for part in signs)
             )
-            side, strip = (
-                as_floats(Source.of(rows), workers).side,
-                kernels.panels.new_stage(FLOATS, 1, 1),
-            )
+            side = as_floats(Source.of(rows), workers).side
+            strip = kernels.panels.new_stage(FLOATS, 1, 1)
             kernel.hash_rows(side, read_only(self.center), packed, planes, strip, scratch, out)
 
         size = min(costs.LONGEST_TASK_NS / costs.hash_ns(dim, planes), count / workers.threads / 2)

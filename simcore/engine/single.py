@@ -47,10 +47,8 @@ def hamming_search(
     count, stage = candidates(k, len(corpus)), kernels.panels.new_stage(BITS, corpus.width, 1)
     stage.corpus_terms[:] = np.inf
     panels = corpus.built("panels", partial(_packed, corpus))
-    scratch, empty = (
-        np.empty(query.width + corpus.width, np.float32),
-        Lists.ranked(1, count).slots[0],
-    )
+    scratch = np.empty(query.width + corpus.width, np.float32)
+    empty = Lists.ranked(1, count).slots[0]
     fixed = query.side, planes.block.side, planes.center, corpus.side, panels, stage, scratch
     scan = kernels.compiler.bound(
         kernels.single.hash_and_scan, *fixed, empty, count, empty, k, naming

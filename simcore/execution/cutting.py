@@ -40,6 +40,7 @@ class Cut:
 
     held_rows: int
     streamed_rows: int
+    corpus_rows: int
     grain: int
     width: int
     """How many tasks run at once, each with blocks of its own."""
@@ -54,7 +55,7 @@ class Cut:
         budget, longest = min(job.budget, job.pool.budget), min(longest, _most_rows.get())
         whole = held * queries + streamed * corpus * (job.queries is not job.corpus)
         if whole <= 0.85 * budget and width == 1 and max(queries, corpus) <= longest:
-            return cls(queries, corpus, plan.grain, 1, budget - whole)
+            return cls(queries, corpus, corpus, plan.grain, 1, budget - whole)
         if budget < (least := max(_FEWEST_ROWS, plan.grain) * (held + streamed)):
             raise MemoryError(
                 f"the smallest blocks need {memory.format_size(least)}, and "
@@ -71,7 +72,7 @@ class Cut:
             chunk = min(max(_CHUNK_PAIRS // rows // 960 * 960, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
             others = max(1, min(chunk, others // threads))
         work.note("blocks", "%d rows held, %d streamed", rows, others)
-        return cls(rows, others, plan.grain, width, budget - room)
+        return cls(rows, others, corpus, plan.grain, width, budget - room)
 
     def blocks(self, source: Source, start: int = 0) -> list[slice]:
         """Spans to hold, enough to keep every worker busy."""
@@ -84,12 +85,13 @@ class Cut:
         count = -(-(stop - start) // max(self.grain, most - most % self.grain))
         return spans(stop, -(-(stop - start) // (count * self.grain)) * self.grain, start)
 
-    def partners(self, start: int, stop: int, corpus: int) -> list[slice]:
+    def partners(self, start: int, stop: int) -> list[slice]:
         """Spans to stream. A cluster's lie on one grid, so that each is sent to it only once."""
         if self.width == 1:
             return self.even(start, stop, self.streamed_rows)
         # Halves of its blocks, which its workers can share out evenly.
-        blocks = self.even(0, corpus, min(self.streamed_rows, -(-corpus // self.width)))
+        most = min(self.streamed_rows, -(-self.corpus_rows // self.width))
+        blocks = self.even(0, self.corpus_rows, most)
         halves = (
             half for b in blocks for half in self.even(b.start, b.stop, (b.stop - b.start + 1) // 2)
         )

@@ -25,10 +25,8 @@ def fill_matrix(job: Job, plan: Plan, out: Any, bounded: bool) -> Any:
         out = np.empty(job.shape, np.float32) if out is None else out
 
     def round_of(rows: slice) -> Round:
-        held, later = (
-            job.queries.select(rows),
-            cut.partners(rows.stop * job.self_join, job.shape[1], job.shape[1]),
-        )
+        held = job.queries.select(rows)
+        later = cut.partners(rows.stop * job.self_join, job.shape[1])
         partners = [(held, rows)] * job.self_join + [
             (job.corpus.select(part), part) for part in later
         ]

@@ -51,9 +51,9 @@ def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None)
     def round_of(span: slice, itself: bool, others: bool) -> Round:
         held, own = job.queries.select(span), loan(span)
         tasks: list[tuple[Source, Reducer]] = [(held, TopK(True, [own]))] * (itself and self_join)
-        later = cut.partners(span.stop, corpus, corpus) if self_join and others else []
+        later = cut.partners(span.stop, corpus) if self_join and others else []
         earlier = (start if mutual else span.start) if self_join else corpus
-        for part in later + (cut.partners(0, earlier, corpus) if others else []):
+        for part in later + (cut.partners(0, earlier) if others else []):
             both = mutual and part.start > span.start
             loans = [own, loan(part)] if both else [own]
             tasks.append((job.corpus.select(part), TopK(job.self_join, loans)))

@@ -29,15 +29,12 @@ _QUICK_PAIRS = 10_000_000
 def refuse_hopeless(job: Job) -> None:
     """Raise before any work if a sample shows that the answer is far too large."""
     limit = None if job.budget == np.inf else int(job.budget)
-    if job.pair_count >= _QUICK_PAIRS and not memory.fits(
-        job.pair_count * found.BYTES_PER_PAIR, limit
-    ):
+    most = job.pair_count * found.BYTES_PER_PAIR
+    if job.pair_count >= _QUICK_PAIRS and not memory.fits(most, limit):
         scores = PairSample.of(job.queries, job.corpus, job.workers).scores()
         share = float(np.mean(scores >= job.goal - 1e-6))
         # A few sampled hits say little, and a near miss is left to the running count.
-        if share > 1e-3 and not memory.fits(
-            0.7 * share * job.pair_count * found.BYTES_PER_PAIR, limit
-        ):
+        if share > 1e-3 and not memory.fits(0.7 * share * most, limit):
             found.require_room(share * job.pair_count, job.budget)
 
 
@@ -47,11 +44,8 @@ def pair_batches(
     """Consecutive queries from `start`, with all their pairs in order."""
     plan = plan.for_pairs()
     job = job.annotated(plan)
-    longest = (
-        LONGEST_STREAMED_BLOCK
-        if streaming and plan.streams and job.shape[0] > LONGEST_STREAMED_BLOCK
-        else np.inf
-    )
+    long = streaming and plan.streams and job.shape[0] > LONGEST_STREAMED_BLOCK
+    longest = LONGEST_STREAMED_BLOCK if long else np.inf
     cut = Cut.of(replace(job, budget=(1 - _ANSWER_SHARE) * job.budget), plan, 8, longest)
     blocks = cut.blocks(job.queries)
     height = tallest = max(block.stop - block.start for block in blocks)
@@ -63,19 +57,15 @@ def pair_batches(
             return job.budget / found.BYTES_PER_PAIR
         unused = (tallest - height) * plan.row_bytes(job.queries) * (plan.streams and not whole)
         room = _ANSWER_SHARE * job.budget + unused + whole * cut.left_over / 3
-        return min(
-            room / _STREAMED_PAIR_BYTES,
-            _BATCH_PAIRS if plan.ascending or room == np.inf else np.inf,
-        )
+        batch = _BATCH_PAIRS if plan.ascending or room == np.inf else np.inf
+        return min(room / _STREAMED_PAIR_BYTES, batch)
 
     def round_of(strip: slice, limit: float) -> Round:
-        span = slice(
-            strip.start // plan.grain * plan.grain,
-            min(strip.stop + -strip.stop % plan.grain, job.shape[0]),
-        )
+        stop = min(strip.stop + -strip.stop % plan.grain, job.shape[0])
+        span = slice(strip.start - strip.start % plan.grain, stop)
         wanted = None if span == strip else range(strip.start - span.start, strip.stop - span.start)
         held, counter = job.queries.select(span), found.PairCounter(limit)
-        later = cut.partners(span.stop * job.self_join, job.shape[1], job.shape[1])
+        later = cut.partners(span.stop * job.self_join, job.shape[1])
         partners = [held] * job.self_join + list(map(job.corpus.select, later))
         reducers = [Threshold(job.self_join, job.goal, counter, wanted) for _ in partners]
         return Round(held, list(zip(partners, reducers, strict=True)), (strip, span, reducers))
@@ -92,15 +82,8 @@ def pair_batches(
                 fill = sum(len(left) for left, _, _ in parts) / (strip.stop - strip.start)
                 for reducer in reducers:
                     reducer.parts = []
-                start, places = strip.stop, range(span.start, span.stop)
-                yield (
-                    range(strip.start, strip.stop),
-                    (
-                        found.merge_ascending(parts, places, job.workers)
-                        if plan.ascending
-                        else found.in_order(parts, span.start)
-                    ),
-                )
+                start = strip.stop
+                yield range(strip.start, start), _in_order(parts, span, plan, job)
                 taller = min(2 * height, tallest)
                 if height < taller and taller * fill < _AIMED_FILL * most_pairs(taller):
                     height = taller
@@ -115,3 +98,9 @@ def pair_batches(
             height = -(-min(height, job.shape[0] - start) // 4)
             trim_heap()
             work.note("strips", "%d rows", height)
+
+
+def _in_order(parts: list[found.Found], rows: slice, plan: Plan, job: Job) -> found.Found:
+    if plan.ascending:
+        return found.merge_ascending(parts, range(rows.start, rows.stop), job.workers)
+    return found.in_order(parts, rows.start)

@@ -120,10 +120,8 @@ class Segment:
 
     def pairs(self, strategy: Strategy, queries: Rows, threshold: float, workers: Workers) -> Pairs:
         """In no order, under the index's ids."""
-        job, plan = (
-            _job("pairs", threshold, self.source_of(queries), self.source, workers),
-            self.plan.for_pairs(),
-        )
+        job = _job("pairs", threshold, self.source_of(queries), self.source, workers)
+        plan = self.plan.for_pairs()
         if isinstance(plan, DefaultPlan) and plan.strategy != strategy:
             plan = ExactPlan(mean=mean_of(self.source, workers), **Simd().labels)
         refuse_hopeless(job)

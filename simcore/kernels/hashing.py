@@ -104,10 +104,8 @@ def _hash_row(heights: np.ndarray, scratch: Scratch, out: Hashes, row: int) -> N
         _pack(own, out.tables[row, table])
     _pack(bits, out.codes[row])
     for table in range(tables if out.probes and not out.polytopes else 0):
-        margins, marks = (
-            heights[table * width : (table + 1) * width],
-            out.probing[row, table].view(np.uint8),
-        )
+        margins = heights[table * width : (table + 1) * width]
+        marks = out.probing[row, table].view(np.uint8)
         for bit in range(width):
             nearer = 0
             for other in range(width):
@@ -131,12 +129,10 @@ def hash_rows(
     for slot in range(ROWS):
         # A quarter of a centered row's length keeps its heights inside the range of a cosine.
         strip.query_terms[SCALE, slot], strip.query_terms[CUTOFF, slot] = 0.25, np.inf
-    staged, terms, values, masks = (
-        address(strip.queries, 0),
-        address(strip.query_terms, 0),
-        address(strip.values, 0),
-        address(strip.masks, 0),
-    )
+    staged = address(strip.queries, 0)
+    terms = address(strip.query_terms, 0)
+    values = address(strip.values, 0)
+    masks = address(strip.masks, 0)
     for start in range(0, len(rows.positions), BATCH):
         height = min(BATCH, len(rows.positions) - start)
         for slot in range(height):

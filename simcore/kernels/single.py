@@ -127,11 +127,9 @@ def hash_and_scan(
     cutoff, terms = stage.query_terms.reshape(-1), address(stage.corpus_terms, 0)
     cutoff[CUTOFF] = -np.inf
     for panel in range(len(panels)):
-        rows, values, masks = (
-            address(stage.queries, 0),
-            address(stage.values, 0),
-            address(stage.masks, 0),
-        )
+        rows = address(stage.queries, 0)
+        values = address(stage.values, 0)
+        masks = address(stage.masks, 0)
         one_query_bit_tile(
             rows, address(cutoff, 0), address(panels, panel), terms, words, values, masks
         )

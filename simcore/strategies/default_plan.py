@@ -68,10 +68,8 @@ class Search:
         left, right = np.broadcast_arrays(queries, corpus)
         scores = np.empty(left.shape, np.float32)
         for span in spans(left.size, max(1, (1 << 17) // self.dim)):
-            a, b = (
-                self.query_rows.precise(left.flat[span]),
-                self.corpus_rows.precise(right.flat[span]),
-            )
+            a = self.query_rows.precise(left.flat[span])
+            b = self.corpus_rows.precise(right.flat[span])
             scores.flat[span] = np.vecdot(a, b)
         return scores
 

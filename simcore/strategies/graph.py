@@ -76,10 +76,8 @@ class Graph(Strategy):
             cells_for_tuning(len(job.corpus)), _LINKING_PROBES, self.seed, rerank=count
         ).fit(job)
         job = job.annotated(cells)
-        order, codes = (
-            np.argsort(job.corpus.notes[0][:, 0], kind="stable"),
-            cells.encode(job.corpus, job.workers),
-        )
+        order = np.argsort(job.corpus.notes[0][:, 0], kind="stable")
+        codes = cells.encode(job.corpus, job.workers)
         return link(
             cells.probe(job, count), codes, order, self.degree, self.degree * 3 // 4, job.workers
         )
@@ -138,10 +136,8 @@ class GraphPlan(Plan):
             job.shape[0] if job.answer_bytes and job.queries.in_memory else size,
             start,
         ):
-            queries, lists = (
-                as_floats(job.queries.select(span), job.workers),
-                Lists.ranked(span.stop - span.start, k),
-            )
+            queries = as_floats(job.queries.select(span), job.workers)
+            lists = Lists.ranked(span.stop - span.start, k)
 
             def walk(part: slice, queries: Block = queries, lists: Lists = lists) -> None:
                 side = queries.select(part).side

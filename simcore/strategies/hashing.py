@@ -148,11 +148,9 @@ class HammingPlan(Plan):
         return np.where((a >= 0) & (b >= 0), scores, np.float32(0))
 
     def _estimate_all(self, scan: Scan, out: Floats) -> None:
-        ours, theirs, nbits = (
-            Signs(*scan.queries.notes),
-            Signs(*scan.corpus.notes),
-            self.planes.nbits,
-        )
+        ours = Signs(*scan.queries.notes)
+        theirs = Signs(*scan.corpus.notes)
+        nbits = self.planes.nbits
 
         def signed(codes: Codes) -> Floats:
             return np.unpackbits(codes, axis=1, count=nbits) - np.float32(0.5)

@@ -38,10 +38,8 @@ class Simd(Strategy):
             return plan
         if job.kind == "query":
             return kept_exact_plan(job)
-        sample, mean = (
-            PairSample.of(job.queries, job.corpus, job.workers),
-            mean_of(job.corpus, job.workers),
-        )
+        sample = PairSample.of(job.queries, job.corpus, job.workers)
+        mean = mean_of(job.corpus, job.workers)
         threshold, k = (job.goal, 0) if job.kind == "pairs" else (None, job.goal)
         if not screen_pays(sample, mean, threshold, k):
             return plan

@@ -50,10 +50,8 @@ class TiledPlan(Plan):
         # In a self-join the lower ids are always the rows, so that a pair has one rounding.
         flip = reducer.self_join and queries.ids[0] > corpus.ids[0]
         search = Search(*((queries, corpus) if flip else (corpus, queries)), workers, self.spare)
-        mirrors, first_ids = (
-            search.symmetric and self.strategy.triangular,
-            (queries.ids[0], corpus.ids[0]),
-        )
+        mirrors = search.symmetric and self.strategy.triangular
+        first_ids = (queries.ids[0], corpus.ids[0])
         height, width = self.strategy.tile_shape(search)
         strips, bands = spans(search.shape[0], height), spans(search.shape[1], width)
         # Tiles are numbered, not listed: there can be many millions.

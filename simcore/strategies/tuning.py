@@ -5,38 +5,31 @@ pairs are known, the recall at every number of probes can be read off without ru
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from simcore.core import keys, work
-from simcore.core.rows import Floats, Ints, sample_ids
+from simcore.core.rows import Ints
 from simcore.core.source import Source
 from simcore.core.threads import Workers
 from simcore.engine import costs, found, linking
-from simcore.engine.encoding import Block, as_bytes, code_bytes
-from simcore.engine.exact import ExactPlan, rescored
 from simcore.engine.kmeans import CELLS_PER_BRANCH, MOST_FLAT_CELLS, cells_for_tuning
-from simcore.engine.lists import Lists, slot_count
-from simcore.engine.pca import mean_of
-from simcore.engine.plan import Finished, Plan
-from simcore.engine.pruning import PairSample, head_for_threshold
-from simcore.engine.reducers import Reducer
+from simcore.engine.lists import Lists
+from simcore.engine.plan import Plan
 from simcore.engine.sampling import TruePairs
-from simcore.engine.scan import Scan
 from simcore.execution.job import Job
-from simcore.execution.pairs import pair_batches
 from simcore.strategies.buckets import guaranteed
 from simcore.strategies.cells import (
-    RESCORE_MARGIN,
     Cells,
     CellsPlan,
     refining_bytes,
     shortest_rerank,
 )
 from simcore.strategies.simd import Simd
+from simcore.strategies.truth import true_neighbors, true_pairs, widest_rerank
 
 _SAMPLE_ROWS = 640
 
@@ -44,12 +37,8 @@ _SAMPLE_ROWS = 640
 def cheapest_plan(job: Job, recall: float) -> Plan:
     """Exact search, unless another plan is expected to reach the recall in less time."""
     to_beat = costs.exact_ns(job.kind, job.shape[0], job.pair_count, job.corpus.dim)
-    plan = None
-    if (
-        to_beat >= costs.WORTH_TUNING_NS
-        and job.shape[0] >= 8 * _SAMPLE_ROWS
-        and job.shape[1] >= 2048
-    ):
+    plan, enough_rows = None, job.shape[0] >= 8 * _SAMPLE_ROWS and job.shape[1] >= 2048
+    if enough_rows and to_beat >= costs.WORTH_TUNING_NS:
         with work.phase("tuning"):
             quiet = replace(job, workers=Workers(job.workers.threads), answer_bytes=1)
             plan = (_for_pairs if job.kind == "pairs" else _for_top_k)(quiet, recall, to_beat)
@@ -57,20 +46,16 @@ def cheapest_plan(job: Job, recall: float) -> Plan:
 
 
 def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
-    sample, ranks = true_neighbors(
-        job, min(max(_SAMPLE_ROWS, job.shape[0] // 700), 4 * _SAMPLE_ROWS)
-    )
+    size = min(max(_SAMPLE_ROWS, job.shape[0] // 700), 4 * _SAMPLE_ROWS)
+    sample, ranks = true_neighbors(job, size)
     # The shortest list in which int8 scores lose only a small part of what may be lost.
-    for rerank in range(shortest_rerank(job.goal), _widest(job.goal) + 1, 8):
-        if sample.weights @ (ranks >= rerank) <= (1 - recall) / 5 * sample.totals.sum():
-            return _tuned_cells(
-                job, recall, [sample], Cells(rerank=rerank), ranks >= rerank, to_beat
-            )
+    for rerank in range(shortest_rerank(job.goal), widest_rerank(job.goal) + 1, 8):
+        lost = ranks >= rerank
+        if sample.weights @ lost <= (1 - recall) / 5 * sample.totals.sum():
+            return _tuned_cells(job, recall, [sample], Cells(rerank=rerank), lost, to_beat)
     # Near-ties all around: rows must be compared exactly, which costs more the more of them tie.
-    crowded = np.mean(ranks >= _widest(job.goal))
-    to_beat /= 1.5 + 4 * crowded * costs.rescore_ns(job.corpus.dim) / costs.screen_ns(
-        job.corpus.dim
-    )
+    crowded, dim = np.mean(ranks >= widest_rerank(job.goal)), job.corpus.dim
+    to_beat /= 1.5 + 4 * crowded * costs.rescore_ns(dim) / costs.screen_ns(dim)
     return _tuned_cells(job, recall, [sample], Cells(), False, to_beat)
 
 
@@ -80,19 +65,18 @@ def _for_pairs(job: Job, recall: float, to_beat: float) -> Plan | None:
     tables, chance, cost = guaranteed(job, 1 - (1 - recall) / 3)
     with suppress(found.TooManyPairs):  # so many that finding them is not the cost
         flips = (False,) if job.self_join else (False, True)
-        samples = [_true_pairs(job, flip, 2 * _SAMPLE_ROWS) for flip in flips]
+        samples = [true_pairs(job, flip, 2 * _SAMPLE_ROWS) for flip in flips]
         # Such a sample may show how large one must be; it is taken if that costs little.
         sizes = [int(1.8 * sample.size_to_show(recall)) for sample in samples]
         if all(size < rows / 40 for size, rows in zip(sizes, job.shape, strict=False)):
             samples = [
-                _true_pairs(job, flip, size) if size > len(s.totals) else s
+                true_pairs(job, flip, size) if size > len(s.totals) else s
                 for flip, size, s in zip(flips, sizes, samples, strict=True)
             ]
-        vouched = all(sample.could_show(recall) for sample in samples)
-        if vouched and (
-            plan := _tuned_cells(job, recall, samples, Cells(), False, min(cost, to_beat))
-        ):
-            return plan
+        if all(sample.could_show(recall) for sample in samples):
+            plan = _tuned_cells(job, recall, samples, Cells(), False, min(cost, to_beat))
+            if plan:
+                return plan
         if cost < to_beat and 12 * tables.tables * sum(job.shape) < job.budget:
             return replace(tables.fit(job), estimated_recall=chance)
     return None
@@ -123,9 +107,8 @@ def _tuned_cells(
                 first, estimate = max(filter(None, reached))
                 options[replace(way, probes=first + 1, branches=branches)] = estimate
                 del goals[way]
-        if base not in goals or _cells_ns(job, trial) >= min(
-            [to_beat, *(_cells_ns(job, o) for o in options)]
-        ):
+        best = min([to_beat, *(_cells_ns(job, option) for option in options)])
+        if base not in goals or _cells_ns(job, trial) >= best:
             break
     for spec in sorted(options, key=partial(_cells_ns, job)):
         if _cells_ns(job, spec) >= to_beat:
@@ -141,30 +124,15 @@ def _tuned_beam(
 ) -> CellsPlan | None:
     """Probe, and then find the narrowest beam that takes the sample's walks to the recall."""
     linked = plan.link(job, job.goal)
-    codes, (rows, places) = (
-        plan.encode(linked.job.corpus, job.workers),
-        np.unique(sample.queries, return_inverse=True),
-    )
+    codes = plan.encode(linked.job.corpus, job.workers)
+    rows, places = np.unique(sample.queries.astype(np.int64), return_inverse=True)
     for width in (round(plan.refine * 1.5**step) for step in range(7)):
         lists = Lists.ranked(len(rows), plan.refine)
-        linking.refine(
-            linked.edges,
-            codes,
-            rows.astype(np.int64),
-            np.arange(len(rows)),
-            width,
-            lists,
-            job.workers,
-        )
+        linking.refine(linked.edges, codes, rows, np.arange(len(rows)), width, lists, job.workers)
         missed = lost | ~(keys.ids_of(lists.keys)[places] == sample.partners[:, None]).any(axis=1)
         if reached := sample.first_enough(recall, missed.astype(np.int64), 1):
-            return replace(
-                plan,
-                refine=width,
-                linked=linked,
-                spec=replace(spec, refine=width).spec,
-                estimated_recall=reached[1],
-            )
+            plan = replace(plan, refine=width, linked=linked, estimated_recall=reached[1])
+            return replace(plan, spec=replace(spec, refine=width).spec)
     return None
 
 
@@ -176,9 +144,8 @@ def _cells_ns(job: Job, spec: Cells) -> float:
     # Rows gather in the large cells.
     size = 1.25 * corpus / spec.cells
     each = assigning + spec.probes * costs.probe_ns(dim, size)
-    each += (
-        costs.list_ns(spec.rerank or k, size * spec.probes) + k * costs.rescore_ns(dim) if k else 0
-    )
+    if k:
+        each += costs.list_ns(spec.rerank or k, size * spec.probes) + k * costs.rescore_ns(dim)
     each += costs.refine_ns(spec.refine, dim) if spec.refine else 0
     return queries * each + (not job.self_join) * corpus * costs.probe_ns(dim, centroids)
 
@@ -190,100 +157,9 @@ def _first_probe(job: Job, plan: CellsPlan, sample: TruePairs) -> Ints:
         distinct, places = np.unique(rows, return_inverse=True)
         return plan.annotate(source.select(distinct), job.workers, asks)[0][places]
 
-    ours, theirs = (
-        nearest(job.queries, sample.queries, True),
-        nearest(job.corpus, sample.partners, job.self_join),
-    )
+    ours = nearest(job.queries, sample.queries, True)
+    theirs = nearest(job.corpus, sample.partners, job.self_join)
     meets = ours == theirs[:, :1]
     if job.self_join:
         meets |= theirs == ours[:, :1]
     return np.where(meets.any(axis=1), meets.argmax(axis=1), plan.probes)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _EstimatePlan(Plan):
-    """Every pair, ranked on int8 scores."""
-
-    mean: Floats
-
-    streams: ClassVar[bool] = True
-
-    def row_bytes(self, source: Source) -> float:
-        return code_bytes(source.dim) + 24
-
-    def encode(self, source: Source, workers: Workers) -> Block:
-        return as_bytes(source, self.mean, workers, floats=False).estimating()
-
-    def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
-        Scan(queries, corpus, workers, False, reducer.self_join).reduce(reducer)
-
-
-def _widest(k: int) -> int:
-    return slot_count(max(k + 24, 3 * k // 2)) - 1
-
-
-def true_neighbors(job: Job, size: int) -> tuple[TruePairs, Ints]:
-    """Those of some of the queries; and each one's rank by int8 score, if that would keep it."""
-    k, mean = job.goal, mean_of(job.corpus, job.workers)
-    copies = np.ones(job.shape[1], np.int32) if job.copies is None else job.copies
-    drawn: Any
-    if job.self_join:  # a row is drawn as often as the rows that it stands for would be
-        drawn = np.searchsorted(np.cumsum(copies), sample_ids(copies.sum(), size, 4), side="right")
-    else:
-        drawn = sample_ids(job.shape[0], size, 4)
-    rows, places = np.unique(drawn, return_inverse=True)
-    asking, wide = (
-        job.asking(job.queries.select(rows)),
-        min(_widest(k), job.shape[1] - job.self_join),
-    )
-
-    def gathered(batches: Finished) -> keys.Keys:
-        return np.concatenate([lists.keys for _, lists in batches])
-
-    rough, best = [], []
-    for span, lists in asking.top_k(_EstimatePlan(mean=mean), wide):
-        rough.append(lists.keys)
-        best.append(gathered(rescored(asking, span, lists, k, np.inf)))
-    (rough_ids, estimates), truth = keys.unpack(np.concatenate(rough)), np.concatenate(best)
-    # Where even the end of the rough list is within the rounding, a neighbor may lie past it.
-    rounding = np.abs(estimates[:, :k] - keys.scores_of(truth)).max(axis=1)
-    doubtful = keys.scores_of(truth[:, -1]) - estimates[:, -1] < 3 * np.maximum(
-        rounding, rounding.mean()
-    )
-    if len(again := np.flatnonzero(doubtful)):
-        truth[again] = gathered(
-            job.asking(job.queries.select(rows[again])).top_k(ExactPlan(mean=mean), k)
-        )
-    partners = keys.ids_of(truth)
-    rough_ids[estimates < estimates[:, k - 1 : k] - RESCORE_MARGIN] = -1
-    ranks = np.array([_places(*row, wide) for row in zip(partners, rough_ids, strict=True)])
-    own_copies = (copies[rows, None] - 1) if job.self_join else 0
-    before = own_copies + np.cumsum(copies[partners], axis=1) - copies[partners]
-    weights = np.clip(k - before, 0, copies[partners])
-    return TruePairs.of_neighbors(drawn, partners[places], weights[places]), ranks[places].ravel()
-
-
-def _places(wanted: Ints, among: Ints, absent: int) -> Ints:
-    same = wanted[:, None] == among
-    return np.where(same.any(axis=1), same.argmax(axis=1), absent)
-
-
-def _true_pairs(job: Job, flip: bool, size: int) -> TruePairs:
-    """Those of a sample of the queries or, with `flip`, of the corpus. A few rows may have most."""
-    side, other = (job.corpus, job.queries) if flip else (job.queries, job.corpus)
-    rows = np.sort(sample_ids(len(side), size, 4))
-    asking = replace(job.asking(side.select(rows)), corpus=other, self_join=False)
-    mean, sample = (
-        mean_of(job.corpus, job.workers),
-        PairSample.of(asking.queries, other, job.workers),
-    )
-    plan = ExactPlan(mean=mean, axes=head_for_threshold(sample, mean, job.goal, job.workers))
-    counter, parts = found.PairCounter(min(job.budget / 5, 1 << 27)), []
-    for _, part in pair_batches(asking, plan, 0, True):
-        counter.add(len(part[0]))
-        parts.append(part)
-    draws, partners, _ = found.join(parts)
-    if job.self_join:
-        draws, partners = (column[rows[draws] != partners] for column in (draws, partners))
-    queries, partners = (partners, rows[draws]) if flip else (rows[draws], partners)
-    return TruePairs.of_pairs(queries, partners, draws, len(rows), len(side))
