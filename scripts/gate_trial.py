@@ -189,7 +189,7 @@ def unchanged_readings(outcomes):
 
 
 class Replay:
-    """Both sides of a gate at once: each two reads of a case get one recorded pair, in any order."""
+    """Both sides of a gate: each two reads of a case get one recorded pair, in any order."""
 
     def __init__(self, recorded, rng):
         self.recorded, self.rng, self.pair = recorded, rng, {}
