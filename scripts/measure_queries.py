@@ -4,7 +4,7 @@
 
 Building uses every core and searching one. Peers are called directly, with no wrapper, at the
 least effort that reaches the recall that was asked, which they get to choose on the test queries.
-Times are medians of five alternating rounds.
+Times are medians of three alternating rounds, each after a warm-up.
 """
 
 import statistics
@@ -42,12 +42,13 @@ def compare(searches, count=2000):
     """Each search takes queries of shape (m, d) and gives ids. The first is simcore's."""
     asked, rates = queries[:count], {name: ([], []) for name in searches}
     with threadpool_limits(1):
-        for _ in range(6):
+        for _ in range(3):
             for name, search in searches.items():
                 batch, each = rates[name]
+                search(asked)  # the one before has pushed this index out of the cache
                 batch.append(count / timed(lambda s=search: s(asked))[0])
                 each.append(count / timed(lambda s=search: [s(q) for q in asked[:, None]])[0])
-        medians = {name: [statistics.median(r[1:]) for r in both] for name, both in rates.items()}
+        medians = {name: [statistics.median(r) for r in both] for name, both in rates.items()}
         ours = next(iter(medians.values()))
         for name, (batch, each) in medians.items():
             print(
@@ -91,7 +92,7 @@ def graph():
         for name, peer in peers.items():
             effort, search = least_effort(peer, target)
             searches[f"{name} at {effort}"] = search
-        compare(searches, 1000)
+        compare(searches)
 
 
 def exact():
