@@ -23,13 +23,14 @@ import psutil
 
 import simcore
 from simcore.bench.peak import release_free_memory
+from simcore.core.mapping import release
 from simcore.core.memory import parse_size
 from simcore.execution.cluster import executor
 
 JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}
 CASES = [("top_k", {}), ("pairs", {}), ("top_k", {"recall": 0.95})]
 FILE_COLUMNS = {"ids": "neighbor", "scores": "score"}
-ROUNDS = 7
+ROUNDS = 5
 
 
 def digest(columns):
@@ -56,6 +57,7 @@ def measure(job, path, cap=None, **options):
     vectors = np.load(path, mmap_mode="r" if cap or "memory" in options else None)
     for warm_up in {"strategy": "simd"}, {"recall": 0.9}:
         run(job, np.array(vectors[:30_000]), **warm_up)
+    release(vectors)
     release_free_memory()
     before = psutil.Process().memory_info()
     Path("/proc/self/clear_refs").write_text("5")  # starts the peak afresh

@@ -9,6 +9,7 @@ from simcore.core import keys
 from simcore.core.mapping import mapped_root, release
 from simcore.core.rows import Floats, Ints
 from simcore.core.source import row_chunks, take_rows
+from simcore.core.threads import Workers
 from simcore.kernels.layout import BIN, EMIT, KEY_LANES, RANK, UNLOCKED, aligned
 
 LONGEST_RANKED_LIST = 63
@@ -27,12 +28,17 @@ class Lists:
     """The slot that holds a row's cutoff: the score that a pair needs to be of use to it."""
 
     @classmethod
-    def ranked(cls, rows: int, k: int, allocate: Callable[..., np.ndarray] = aligned) -> "Lists":
+    def ranked(
+        cls, rows: int, k: int, allocate: Callable[..., np.ndarray] = aligned, threads: int = 1
+    ) -> "Lists":
         """Empty lists that keep each row's k best in order."""
         slots = allocate((rows, slot_count(k)), np.int64)
-        for span in row_chunks(slots):
+
+        def clear(span: slice) -> None:
             slots[span], slots[span, 0] = keys.EMPTY, UNLOCKED
             release(slots[span])
+
+        Workers(threads).map(clear, row_chunks(slots))
         return cls(slots, RANK, k)
 
     @classmethod

@@ -40,7 +40,7 @@ class Reducer:
     def add_tile(self, tile: Tile) -> None:
         raise NotImplementedError
 
-    def detached(self) -> Self:
+    def detached(self) -> "Reducer":
         raise NotImplementedError
 
     def absorb(self, other: Any) -> None:
@@ -92,13 +92,17 @@ class TopK(Reducer):
             known = lists.keys[rows]
             known[:] = keys.best(lists.k, known, contenders)
 
-    def detached(self) -> "TopK":
-        copies = [replace(lists, slots=lists.slots[index].copy()) for lists, index in self.loans]
-        return TopK(self.self_join, [(lists, np.arange(len(lists))) for lists in copies])
+    def detached(self) -> "Reducer":
+        lasts = [lists.slots[index, lists.k].copy() for lists, index in self.loans]
+        return _RemoteTopK(self.self_join, [], k=self.loans[0][0].k, lasts=lasts)
 
-    def absorb(self, other: "TopK") -> None:
-        for (lists, index), (new, _) in zip(self.loans, other.loans, strict=True):
-            lists.store(index, new, merge=True)
+    def absorb(self, other: "_RemoteTopK") -> None:
+        for (lists, index), (rows, new) in zip(self.loans, other.found, strict=True):
+            lists.store(
+                rows + (index.start or 0) if isinstance(index, slice) else index[rows],
+                new,
+                merge=True,
+            )
 
     def __enter__(self) -> Self:
         self.sides = [lists.select(index) for lists, index in self.loans]
@@ -112,6 +116,29 @@ class TopK(Reducer):
             elif side is self.corpus_lists:
                 release(side.slots)
         self.sides, self.merging = [], None
+
+
+@dataclass
+class _RemoteTopK(TopK):
+    """A worker is sent only each list's last key, and returns the lists that something entered."""
+
+    k: int = 0
+    lasts: list[keys.Keys] = field(default_factory=list)
+    found: list[tuple[Ints, Lists]] = field(default_factory=list)
+
+    def __enter__(self) -> Self:
+        self.loans = [(Lists.ranked(len(last), self.k), slice(None)) for last in self.lasts]
+        for (lists, _), last in zip(self.loans, self.lasts, strict=True):
+            # With the id blanked, what is new stands out.
+            lists.keys[:] = last[:, None] | 0xFFFF_FFFF
+        return super().__enter__()
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        for lists in self.sides:
+            rows = np.flatnonzero(keys.ids_of(lists.slots[:, 1]) >= 0)
+            self.found.append((rows, new := lists.select(rows)))
+            new.keys[keys.ids_of(new.keys) < 0] = keys.EMPTY
+        self.loans, self.sides, self.lasts, self.merging = [], [], [], None
 
 
 @dataclass

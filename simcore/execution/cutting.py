@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from simcore.execution.job import Job
 
 _FEWEST_ROWS = 128
-_THREAD_BYTES = 2_500_000
+_THREAD_BYTES = 1_500_000
 """A thread's panels, and the pages that are mapped beside those that it reads."""
 # A short chunk stays in its core's cache, but it must be worth the Python around it.
 _CHUNK_PAIRS = 20_000_000

@@ -35,7 +35,7 @@ def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None)
     shared = None if known is None else known.select(slice(start, None))
     if shared is None and self_join:
         with suppress(MemoryError):
-            shared = Lists.ranked(count - start, k, job.allocate)
+            shared = Lists.ranked(count - start, k, job.allocate, job.workers.threads)
     mutual = self_join and shared is not None
     free = replace(job, budget=job.budget - job.answer_bytes * (shared is None))
     cut = Cut.of(free, plan, _list_bytes(k, shared), longest)

@@ -1,9 +1,11 @@
 """Running pairs of blocks on a Dask cluster."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -88,7 +90,10 @@ class ClusterPool(LocalPool):
     def _submit(self, function: Any, sources: list[Source]) -> Any:
         shells = [replace(source, vectors=None, inverse_norms=None, cache={}) for source in sources]
         rows = [self._files[source.name] or self._send(source) for source in sources]
-        return self.client.submit(_on_worker, _Call(function, shells), *rows, pure=False)
+        with warnings.catch_warnings():
+            # Each task's notes and cutoffs are its own, so scattering them would save nothing.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(_on_worker, _Call(function, shells), *rows, pure=False)
 
     def _send(self, source: Source) -> Any:
         key = source.name, int(source.positions[0]), int(source.positions[-1]), len(source)
@@ -131,7 +136,7 @@ def _annotate(plan: Plan, asks: bool, source: Source) -> tuple[np.ndarray, ...]:
 def _meet(
     plan: Plan, reducer: Reducer, flip: bool, held: Source, rows: Source | None = None
 ) -> Reducer | TooManyPairs:
-    reducer = reducer.detached()  # what arrives may be read-only
+    reducer = deepcopy(reducer)  # what arrives may be read-only, or be run again
     try:
         meet(plan, plan.encode(held, Workers()), rows, reducer, Workers(), flip)
     except TooManyPairs as refusal:  # the caller tries fewer rows, so Dask need not log it

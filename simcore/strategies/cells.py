@@ -165,7 +165,7 @@ class CellsPlan(Plan):
 
     def probe(self, job: Job, count: int) -> Lists:
         """The lists that probing leaves, for an annotated job."""
-        lists = Lists.ranked(job.shape[0], count, job.allocate)
+        lists = Lists.ranked(job.shape[0], count, job.allocate, job.workers.threads)
         with work.phase("probing"):
             job.top_k_by_label(self, lists, job.corpus.notes[0][:, 0])
         return lists
