@@ -185,7 +185,8 @@ def _group(found: list[Move], commits: list[Commit], accepted: set[int]) -> list
         """How well a span explains its moves: one for each, less a share for each misfit."""
         return sum(1 - move.spans[key[0]] / (moves.PLAUSIBLE + 1) for move in fitting[key])
 
-    changes, placed = [], set()
+    changes = []
+    placed: set[int] = set()
     for span, drift in sorted(fitting, key=appeal, reverse=True):
         members = [move for move in fitting[span, drift] if id(move) not in placed]
         # A loss of recall is weak evidence of where a time rose; another time is good evidence.

@@ -2,6 +2,7 @@
 
 import textwrap
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,9 +21,9 @@ _INK, _MUTED, _GRID, _BLUE = "#1f2328", "#656d76", "#e6e9ed", "#0072B2"
 _COLORS = {State.STANDING: "#C8371E", State.BETTER: "#007A59"} | dict.fromkeys(
     (State.SUSPECTED, State.UNDIRECTED), "#A86F00"
 )
-_MEASURED = {"color": _BLUE, "marker": "o", "linestyle": "none"}
-_LOADED = _MEASURED | {"color": _MUTED, "markerfacecolor": "white"}
-_FITTED = {"color": _INK, "linewidth": 1.2}
+_MEASURED: dict[str, Any] = {"color": _BLUE, "marker": "o", "linestyle": "none"}
+_LOADED: dict[str, Any] = _MEASURED | {"color": _MUTED, "markerfacecolor": "white"}
+_FITTED: dict[str, Any] = {"color": _INK, "linewidth": 1.2}
 
 
 def save(review: Review, path: Path) -> None:

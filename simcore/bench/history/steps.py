@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from statistics import fmean, median, median_low
+from typing import Any
 
 from asv.step_detect import solve_potts_approx
 
@@ -249,7 +250,7 @@ def _credit_rivals(costs: dict[Span, float]) -> dict[Span, float]:
 
     Many ramps that fit nearly as well as the best step make a drift the likelier.
     """
-    credited = {}
+    credited: dict[Any, float] = {}
     for is_ramp in (False, True):
         kind = {span: cost for span, cost in costs.items() if (span[1] - span[0] > 1) == is_ramp}
         if kind:
