@@ -9,10 +9,11 @@ from simcore.core.rows import Floats, Ints, as_rows
 from simcore.engine import costs
 from simcore.engine.exact import ExactPlan
 from simcore.engine.kmeans import usual_cell_count
-from simcore.engine.lists import LONGEST_RANKED_LIST, Lists
+from simcore.engine.lists import LONGEST_RANKED_LIST, Lists, slot_count
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.pruning import PairSample, best_head, head_for_threshold, screen_pays
+from simcore.execution.cutting import Cut
 from simcore.execution.job import Job
 from simcore.strategies.base import METHODS, Strategy
 from simcore.strategies.cells import Cells
@@ -60,14 +61,12 @@ class Simd(Strategy):
 @dataclass(frozen=True, kw_only=True)
 class SimdPlan(ExactPlan):
     def top_k(self, job: Job, k: int, start: int) -> Finished:
-        """A long scan starts from what a quick pass over cells finds, so that it can prune."""
+        """A long scan starts from what a quick pass finds, so that it can prune."""
         long = job.pair_count * costs.screen_ns(job.corpus.dim) >= costs.WORTH_A_WARM_START_NS
         worth_it = long and min(job.shape) >= _WARM_FROM_ROWS and k <= LONGEST_RANKED_LIST
-        # It reads the input many times over, which only a mapped file makes cheap.
-        worth_it &= job.corpus.in_memory or job.corpus.inverse_norms is not None
         if worth_it and self.mean is not None and self.axes is None:
             with suppress(MemoryError):
-                job, known = _warm_start(replace(job), k)
+                job, known = _warm_start(replace(job), self, k)
                 sample = PairSample.of(job.queries, job.corpus, job.workers)
                 axes = best_head(sample, self.mean, known.cutoffs_of, job.workers)
                 return job.top_k(replace(self, axes=axes), k, start, known)
@@ -90,12 +89,27 @@ def kept_exact_plan(job: Job) -> ExactPlan:
     return replace(plan, axes=best_head(sample, plan.mean, cutoffs_of, job.workers))
 
 
-def _warm_start(job: Job, k: int) -> tuple[Job, Lists]:
+def _warm_start(job: Job, plan: Plan, k: int) -> tuple[Job, Lists]:
     """Good lists with true scores, and the job less the memory that they take."""
     with work.phase("warm start"):
         known = Lists.ranked(job.shape[0], k, job.allocate)
-        cells = Cells(max(1, usual_cell_count(min(job.shape)) // 2), _WARM_PROBES, rerank=k)
         quick = replace(job, answer_bytes=1)
-        for span, lists in cells.fit(quick).best_met(quick, k):
+        # Cells read the input many times over, which only memory or a mapped file makes cheap.
+        if job.corpus.in_memory or job.corpus.inverse_norms is not None:
+            cells = Cells(max(1, usual_cell_count(min(job.shape)) // 2), _WARM_PROBES, rerank=k)
+            found = cells.fit(quick).best_met(quick, k)
+        else:
+            found = _among_a_few(quick, plan, k)
+        for span, lists in found:
             known.store(span, lists)
     return job, known
+
+
+def _among_a_few(job: Job, plan: Plan, k: int) -> Finished:
+    """Each block of queries meets only itself, or else the first rows of the corpus."""
+    first_rows = job.corpus.select(slice(job.shape[1] // 12))
+    for block in Cut.of(job, plan, 16 * slot_count(k), job.shape[0] // 8).blocks(job.queries):
+        queries = job.queries.select(block)
+        part = replace(job, queries=queries, corpus=queries if job.self_join else first_rows)
+        for span, lists in part.top_k(plan, k):
+            yield slice(block.start + span.start, block.start + span.stop), lists

@@ -155,7 +155,10 @@ def test_lists_never_go_to_a_folder_that_is_in_memory(tmp_path, monkeypatch):
     assert mounted("xfs") and not mounted("tmpfs")
 
 
-def test_pruned_streams_give_the_same_answers(vectors, mapped, monkeypatch):
+@pytest.mark.parametrize("sliced", [False, True])
+def test_pruned_streams_give_the_same_answers(vectors, mapped, monkeypatch, sliced):
+    mapped = Sliced(vectors) if sliced else mapped
+    asked = simcore.top_k(vectors, queries=vectors[::2])
     neighbors, pairs = simcore.top_k(vectors), simcore.pairs(vectors, 0.7)
     for name in "pca_ns", "project_ns", "sieve_ns":
         monkeypatch.setattr(costs, name, lambda *_: 0)
@@ -169,6 +172,8 @@ def test_pruned_streams_give_the_same_answers(vectors, mapped, monkeypatch):
         )
         assert same(joined(simcore.iter_pairs(mapped, 0.7, memory="3MB"), *PAIRS), pairs, *PAIRS)
     assert done.phases.count("pruning") == 2
+    batches = simcore.iter_top_k(mapped, queries=vectors[::2], memory="3MB")
+    assert same(joined(batches, *NEIGHBORS), asked, *NEIGHBORS)
 
 
 def test_duplicates_are_found_across_blocks(monkeypatch):
