@@ -2,10 +2,10 @@
 
 import ctypes
 import mmap
-import sys
 from typing import Any
 
 import numpy as np
+import psutil
 from numpy.lib.array_utils import byte_bounds
 
 # Touching a page of a file maps its neighbors too, up to a huge page of them.
@@ -39,5 +39,5 @@ def release(vectors: np.ndarray) -> None:
 
 def trim_heap() -> None:
     """glibc keeps freed memory for later, where it would count beside the pages of mapped files."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+    if psutil.LINUX and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
