@@ -108,7 +108,7 @@ def graph_ns(width: int, row_bytes: int) -> float:
 
 def refine_ns(width: int, dim: int) -> float:
     """To link one row to its neighbors, and walk from it."""
-    return 1500 + width * (50 + 0.25 * dim)
+    return 2500 + width * (80 + 0.3 * dim)
 
 
 def refining_gain(recall: float) -> float:

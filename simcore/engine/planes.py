@@ -82,7 +82,8 @@ class Planes:
         for columns in spans(nbits, min(dim, _STEP_PLANES)) if kind == "itq" else []:
             sample = source.sample(min(PCA_ROWS, (1 << 22) // dim), workers)[1]
             normals[:, columns] = _fit_to_corners(sample, mean, columns.stop - columns.start, rng)
-        return cls(np.ascontiguousarray(normals.T), mean, bits, tables, kind == "cross-polytope")
+        by_plane = np.concatenate([normals[:, some].T.copy() for some in spans(nbits, 64)])
+        return cls(by_plane, mean, bits, tables, kind == "cross-polytope")
 
     @property
     def nbits(self) -> int:

@@ -5,8 +5,12 @@ import pytest
 
 import simcore
 from simcore.core import work
+from simcore.core.rows import read_rows
+from simcore.core.source import Source
+from simcore.core.threads import Workers
 from simcore.corpus.synthetic import synthetic
 from simcore.engine import costs
+from simcore.engine.planes import Planes
 from simcore.strategies import parse
 from simcore.testing.subject import true_cosines
 
@@ -175,6 +179,16 @@ def test_pairs_from_small_and_large_groups_do_not_overrun_the_output():
         rows = rng.normal(size=(40, 2))[rng.zipf(1.3, 1500) % 40]
         found = simcore.pairs(rows, 0.9, strategy="cells:cells=30,probes=30")
         assert np.array_equal(found.right, simcore.pairs(rows, 0.9, strategy="simd").right)
+
+
+def test_many_planes_over_wide_rows_are_drawn_in_steps_that_ctrl_c_can_part(monkeypatch):
+    steps, qr = [], np.linalg.qr
+    monkeypatch.setattr(
+        np.linalg, "qr", lambda columns: steps.append(columns.shape[1]) or qr(columns)
+    )
+    source = Source.of(read_rows(np.ones((2, 2048)), Workers()))
+    normals = Planes.draw(source, 700, 1, "orthogonal", False, 0, Workers()).normals
+    assert max(steps) <= 64 and np.abs(normals @ normals.T - np.eye(700)).max() < 1e-4
 
 
 def test_noise_has_no_shortcut_so_a_recall_target_goes_exact():
