@@ -1,6 +1,7 @@
 """Containers, other systems and the package's own facts."""
 
 import ctypes
+import mmap
 import os
 import tomllib
 from pathlib import Path
@@ -86,7 +87,9 @@ def test_peak_memory_is_measured_without_glibc_or_proc(monkeypatch, tmp_path):
     monkeypatch.setattr(ctypes, "CDLL", lambda name: "/" in name)
     monkeypatch.setattr(peak, "Path", lambda path: tmp_path / "absent" / "file")
     with peak.PeakMemory() as used:
-        taken = np.ones(50_000_000, np.uint8)
+        # Fresh pages: with no way to trim it, the heap may hold that much from earlier tests.
+        taken = np.frombuffer(mmap.mmap(-1, 50_000_000), np.uint8)
+        taken[:] = 1
     assert used.bytes > 0.9 * taken.nbytes
 
 
