@@ -1,5 +1,6 @@
 """How much memory a job may take, and the refusal when it needs more."""
 
+import math
 import re
 
 import psutil
@@ -30,16 +31,20 @@ def available() -> int:
     return max(0, min([psutil.virtual_memory().available, *caps]))
 
 
-def budget(limit: int | None) -> int:
+def budget(limit: float | None) -> int:
     """The caller's limit, or a share of what is free that leaves room for everything else."""
-    return int(0.8 * available()) if limit is None else limit
+    return int(0.8 * available()) if _unset(limit) else int(limit or 0)
 
 
-def fits(size: float, limit: int | None) -> bool:
-    return (limit is None and size <= NEGLIGIBLE) or size <= budget(limit)
+def _unset(limit: float | None) -> bool:
+    return limit is None or limit == math.inf
 
 
-def require(size: float, limit: int | None, what: str, instead: str) -> None:
+def fits(size: float, limit: float | None) -> bool:
+    return (_unset(limit) and size <= NEGLIGIBLE) or size <= budget(limit)
+
+
+def require(size: float, limit: float | None, what: str, instead: str) -> None:
     """Raise MemoryError unless `size` bytes fit."""
     if not fits(size, limit):
         raise MemoryError(

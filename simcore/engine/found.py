@@ -23,9 +23,8 @@ class TooManyPairs(MemoryError):
 
 def require_room(count: float, limit: float) -> None:
     """An infinite limit stands for what the system has free."""
-    size, allowed = count * BYTES_PER_PAIR, None if limit == np.inf else int(limit)
     try:
-        memory.require(size, allowed, f"an answer of {count:,.0f} pairs", _INSTEAD)
+        memory.require(count * BYTES_PER_PAIR, limit, f"an answer of {count:,.0f} pairs", _INSTEAD)
     except MemoryError as error:
         raise TooManyPairs(*error.args) from None
 

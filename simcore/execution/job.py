@@ -91,7 +91,7 @@ class Job:
 
     def require(self, size: float, what: str, instead: str) -> None:
         """Refuse a plan that cannot be cut down to fit."""
-        memory.require(size, None if self.budget == np.inf else int(self.budget), what, instead)
+        memory.require(size, self.budget, what, instead)
 
     def allocate(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         """An array with a row for each of the job's: in memory if that costs little, or on disk."""

@@ -28,13 +28,12 @@ _QUICK_PAIRS = 10_000_000
 
 def refuse_hopeless(job: Job) -> None:
     """Raise before any work if a sample shows that the answer is far too large."""
-    limit = None if job.budget == np.inf else int(job.budget)
     most = job.pair_count * found.BYTES_PER_PAIR
-    if job.pair_count >= _QUICK_PAIRS and not memory.fits(most, limit):
+    if job.pair_count >= _QUICK_PAIRS and not memory.fits(most, job.budget):
         scores = PairSample.of(job.queries, job.corpus, job.workers).scores()
         share = float(np.mean(scores >= job.goal - 1e-6))
         # A few sampled hits say little, and a near miss is left to the running count.
-        if share > 1e-3 and not memory.fits(0.7 * share * most, limit):
+        if share > 1e-3 and not memory.fits(0.7 * share * most, job.budget):
             found.require_room(share * job.pair_count, job.budget)
 
 

@@ -21,7 +21,11 @@ REORDER = {"reassoc", "nsz", "contract", "nnan", "arcp"}
 """Lets sums vectorize. Only for kernels whose input is known to be finite."""
 
 _PACKAGE = Path(__file__).parents[1]
-SOURCES = [*sorted(_PACKAGE.glob("kernels/*.py")), _PACKAGE / "core" / "rows.py"]
+SOURCES = [
+    *sorted(_PACKAGE.glob("kernels/*.py")),
+    _PACKAGE / "core/keys.py",
+    _PACKAGE / "core/rows.py",
+]
 """Every file that a kernel is built from."""
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()[:12]
 

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simcore.core.keys import EMPTY
 from simcore.kernels.compiler import helper, kernel
 from simcore.kernels.hashing import center_row
-from simcore.kernels.layout import CODE_SUM, EMPTY, OFFSET, SCALE, UNLOCKED, Side
+from simcore.kernels.layout import CODE_SUM, OFFSET, SCALE, UNLOCKED, Side
 from simcore.kernels.panels import SHIFT, source_row
 from simcore.kernels.primitives import (
     ISA,

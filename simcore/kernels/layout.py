@@ -15,8 +15,6 @@ TERMS = 5
 RANK, BIN, EMIT = range(3)
 """Where a scan's survivors go: in order into a ranked list, unordered into a bin, or out."""
 
-EMPTY = 0x7F80_0000_FFFF_FFFF
-"""The key of id -1 with a score of minus infinity."""
 KEY_LANES = 8
 """A ranked list is a whole number of vectors of this many keys."""
 UNLOCKED = -(2**63)
