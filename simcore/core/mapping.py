@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,17 @@ def release(vectors: np.ndarray) -> None:
     origin = np.frombuffer(root.base, np.uint8).ctypes.data
     low, high = (bound - origin for bound in byte_bounds(vectors))
     low -= low % _MAPPED_TOGETHER
-    root.base.madvise(mmap.MADV_DONTNEED, low, high - low + -high % _MAPPED_TOGETHER)
+    size = min(high + -high % _MAPPED_TOGETHER, len(root.base)) - low
+    # mmap's own method would hold the GIL.
+    _libc().madvise(ctypes.c_void_p(origin + low), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 def trim_heap() -> None:
     """glibc keeps freed memory for later, where it would count beside the pages of mapped files."""
-    if psutil.LINUX and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+    if psutil.LINUX and (trim := getattr(_libc(), "malloc_trim", None)):
         trim(0)

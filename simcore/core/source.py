@@ -37,6 +37,8 @@ class Source:
     """What a plan has worked out for each row, such as its sign bits."""
     cache: dict[Any, Any] = field(default_factory=dict)
     """What was made from exactly these rows, and lasts as long as they do."""
+    sketch: list[np.ndarray] = field(default_factory=list)
+    """A quantizer's codes and terms of the whole input, by id, which all its selections share."""
     kept: bool = False
     """Whether an `Index` holds it, so that the cache outlasts each job."""
 
@@ -82,7 +84,12 @@ class Source:
         return replace(self, inverse_norms=norms) if all(self.map(keep, workers)) else self
 
     def renumbered(self) -> "Source":
-        return replace(self, ids=range(len(self)), cache={})
+        return replace(self, ids=range(len(self)), cache={}, sketch=[])
+
+    def forget_sketch(self) -> None:
+        if not self.kept:
+            self.sketch.clear()
+            self.cache.pop("sketch", None)
 
     def read(self, workers: Workers) -> Rows:
         """All the rows at once. They are kept until `close`."""
@@ -133,8 +140,8 @@ class Source:
             return
         if not self.in_memory and "rows" in self.cache:
             release(self.cache["rows"].source)
-        for note in self.notes:
-            release(note)
+        for part in *self.notes, *self.cache.get("sketch", ()):
+            release(part)
         self.cache.clear()
 
     def _read(self, workers: Workers) -> Rows:

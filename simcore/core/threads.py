@@ -1,5 +1,6 @@
 """Threads for one job: short tasks, so that progress shows and Ctrl-C is heard."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -33,6 +34,11 @@ def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
 class Workers:
     threads: int = 1
     progress: bool = False
+
+    def shares(self, count: int, most: float, least: int = 1) -> list[slice]:
+        """Spans of one length, as many for each thread, unless they would be under `least`."""
+        tasks = self.threads * math.ceil(max(1, count) / max(1, most) / self.threads)
+        return spans(count, max(int(min(least, most)), -(-count // tasks), 1))
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str | None = None

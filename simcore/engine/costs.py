@@ -67,6 +67,11 @@ def encode_ns(dim: int) -> float:
     return 30 + 0.3 * dim
 
 
+def sketch_ns(dim: int) -> float:
+    """To project one row's int8 codes onto half as many axes, and encode that."""
+    return encode_ns(dim // 2) + dim // 2 * screen_ns(dim)
+
+
 def project_ns(dim: int, head: int) -> float:
     return dim * (0.1 + head * BLAS_MULTIPLY_NS)
 

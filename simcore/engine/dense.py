@@ -9,7 +9,6 @@ from simcore.core.threads import Workers, per_thread, spans
 from simcore.engine.encoding import Block
 from simcore.engine.lists import Lists
 from simcore.engine.scan import Scan
-from simcore.kernels.layout import FLOATS
 
 _TASK_PRODUCTS = 2_000_000_000
 _STRIP_SCORES = 1 << 21
@@ -19,7 +18,7 @@ _LARGEST_MIRRORED = 1 << 29
 
 
 def matrix(queries: Block, corpus: Block, out: Floats, workers: Workers) -> None:
-    """Every cosine of two blocks of floats."""
+    """The tile's value for every pair of two blocks: for floats, the cosine."""
     mirror, strip = queries is corpus, kernels.panels.ROWS
     capacity, places = kernels.panels.panel_capacity(corpus.width), np.arange(len(corpus))
     height = _TASK_PRODUCTS // (capacity * (100 + corpus.width))
@@ -30,10 +29,13 @@ def matrix(queries: Block, corpus: Block, out: Floats, workers: Workers) -> None
         for columns in spans(len(corpus), capacity)
         for rows in spans(columns.stop if mirror else len(queries), -(-height // strip) * strip)
     ]
-    stage = per_thread(lambda: kernels.panels.new_stage(FLOATS, corpus.width))
+    stage = per_thread(
+        lambda: kernels.panels.new_stage(corpus.kind, corpus.width, min(capacity, len(corpus)))
+    )
 
     def fill(group: Ints) -> None:
-        kernels.matrix.fill_matrix(queries.side, corpus.side, places, group, mirror, stage(), out)
+        sides = queries.side, corpus.side
+        kernels.matrix.fill_matrix(*sides, corpus.kind, places, group, mirror, stage(), out)
 
     workers.map(fill, groups[::-1], "Comparing")
 

@@ -137,14 +137,15 @@ class Duplicates:
             return self._expand_few(ranked_of(group_of), rows, k, most)
         ids = np.empty((len(group_of), k), np.int64)
         scores = np.empty((len(group_of), k), np.float32)
-        by_group = np.argsort(group_of, kind="stable")
+        repeated = np.flatnonzero(self.counts[group_of] > 1)
+        # Rows of one group go together, since they share all the work.
+        repeated = repeated[np.argsort(group_of[repeated], kind="stable")]
+        single = np.flatnonzero(self.counts[group_of] == 1)
 
-        def expand(chunk: slice) -> None:
-            places = by_group[chunk]
-            repeated = self.counts[group_of[places]] > 1
-            if len(single := places[~repeated]):
-                ids[single], scores[single] = self._rows_of(*ranked_of(group_of[single]), k)
-            if len(places := places[repeated]):
+        def expand(places: Ints) -> None:
+            if self.counts[group_of[places[0]]] == 1:
+                ids[places], scores[places] = self._rows_of(*ranked_of(group_of[places]), k)
+            else:
                 own, counts = np.unique(group_of[places], return_counts=True)
                 itself = keys.pack(own[:, None], self.nonzero[own, None].astype(np.float32))
                 best = keys.best(k + 1, itself, keys.pack(*ranked_of(own)))
@@ -152,7 +153,10 @@ class Duplicates:
                 lists = keys.without_self(np.repeat(lists, counts, axis=0), rows.start + places)
                 ids[places], scores[places] = keys.unpack(lists)
 
-        workers.map(expand, spans(len(group_of), max(1, _CHUNK_VALUES // (4 * k))))
+        size = max(1, _CHUNK_VALUES // (2 * k))
+        workers.map(
+            expand, [some[span] for some in (repeated, single) for span in spans(len(some), size)]
+        )
         return ids, scores
 
     def _expand_few(self, ranked: Ranked, rows: slice, k: int, most: int) -> Ranked:
@@ -168,8 +172,8 @@ class Duplicates:
     def _rows_of(self, groups: Ints, scores: Floats, k: int) -> Ranked:
         if groups.shape[1] < k:
             return self._spread(groups, scores, k)
-        ids, best = self.distinct[groups[:, :k]], scores[:, :k].copy()
-        crowded = np.flatnonzero((self.counts[groups] > 1).any(axis=1))
+        ids, best = self.distinct.take(groups[:, :k]), scores[:, :k].copy()
+        crowded = np.unique(np.flatnonzero(self.counts.take(groups) > 1) // groups.shape[1])
         if len(crowded):
             ids[crowded], best[crowded] = self._spread(groups[crowded], scores[crowded], k)
         return ids, best

@@ -106,7 +106,7 @@ def as_bytes(source: Source, mean: Floats, workers: Workers, floats: bool = True
     """
     rows = _floats_if(floats, source, workers)
     if "codes" not in source.cache:
-        codes = _Codes(len(source), source.dim)
+        codes = Codes(len(source), source.dim)
 
         def encode(span: slice, some: Rows) -> None:
             codes.fill(span, some.source, some.positions, some.inverse_norms, mean)
@@ -120,6 +120,13 @@ def as_bytes(source: Source, mean: Floats, workers: Workers, floats: bool = True
     return _block(source, rows, BYTES, width, *source.cache["codes"])
 
 
+def as_estimates(
+    source: Source, dims: int, codes: np.ndarray, terms: Floats, workers: Workers
+) -> Block:
+    """Codes that a `Quantizer` made."""
+    return _block(source, _floats_if(False, source, workers), BYTES, -(-dims // 4), codes, terms)
+
+
 def as_head(full: Block, mean: Floats, axes: Floats, workers: Workers) -> Block:
     """Codes of only the part of each centered row that lies along `axes`: its head.
 
@@ -127,7 +134,7 @@ def as_head(full: Block, mean: Floats, axes: Floats, workers: Workers) -> Block:
     """
     assert full.squares is not None and full.shared is not None
     head, head_mean, step = axes.shape[1], mean @ axes, max(64, (3 << 17) // full.rows.dim)
-    codes = _Codes(len(full), head)
+    codes = Codes(len(full), head)
     # One buffer for many chunks: some allocators map fresh pages for each.
     buffer = per_thread(lambda: np.empty((min(len(full), step) * 9 // 8, head), np.float32))
 
@@ -205,9 +212,11 @@ def _floats_if(needed: bool, source: Source, workers: Workers) -> Rows:
     return Rows(np.empty((0, source.dim), "f4"), np.empty(0, np.int32), np.empty(0, "f4"))
 
 
-class _Codes:
-    def __init__(self, count: int, dim: int) -> None:
-        self.codes = aligned((count, -(-dim // 64) * 64), np.int8)
+class Codes:
+    """Room for what `quantize` makes of some rows."""
+
+    def __init__(self, count: int, dim: int, allocate: Callable[..., np.ndarray] = aligned) -> None:
+        self.codes = allocate((count, -(-dim // 64) * 64), np.int8)
         self.terms = np.empty((count, CUTOFF), np.float32)
         self.squares, self.along_mean = np.empty((2, count), np.float32)
 

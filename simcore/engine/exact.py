@@ -1,18 +1,14 @@
-"""The plan for exact search by the kernels, and the one that rescores candidates."""
+"""The plan for exact search by the kernels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
-
-from simcore import kernels
-from simcore.core import work
-from simcore.core.rows import Floats, Ints
+from simcore.core.rows import Floats
 from simcore.core.source import Source
-from simcore.core.threads import Workers, spans
-from simcore.engine import costs, dense, ranking
+from simcore.core.threads import Workers
+from simcore.engine import dense, ranking
 from simcore.engine.encoding import Block, as_bytes, as_floats, as_head, code_bytes
 from simcore.engine.lists import Lists
 from simcore.engine.plan import Finished, Plan
@@ -20,7 +16,6 @@ from simcore.engine.pruning import PairSample, best_head
 from simcore.engine.reducers import Dense, Reducer, TopK
 from simcore.engine.scan import Scan
 from simcore.engine.single import QuerySearch, exact_search
-from simcore.kernels.layout import read_only
 
 if TYPE_CHECKING:
     from simcore.execution.job import Job
@@ -76,52 +71,6 @@ class ExactPlan(Plan):
         head = as_head(scan.corpus, mean, axes, workers)
         queries = head if scan.one_block else as_head(scan.queries, mean, axes, workers)
         return replace(scan, queries=queries, corpus=head)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _RescorePlan(Plan):
-    """Each query's notes are its list of candidates, and maybe a label that its like share."""
-
-    width: int
-    margin: float
-
-    held_share: ClassVar[float] = 0.75
-
-    def row_bytes(self, source: Source) -> float:
-        return source.float_bytes + 24
-
-    def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
-        assert isinstance(reducer, TopK)
-        (candidates, *labels), lists = queries.notes, reducer.lists
-        # Rows that lie close together have candidates in common, which then stay in the cache.
-        by_label = labels and len(corpus) >= len(queries)
-        rows = np.argsort(labels[0], kind="stable") if by_label else np.arange(len(queries))
-        settings = read_only(candidates), self.width, self.margin, lists.slots, lists.k
-
-        def rescore(span: slice) -> None:
-            waiting = np.empty((self.width * (span.stop - span.start) + 1, 2), np.int32)
-            sides = queries.side, corpus.side
-            work.count(
-                pairs_rescored=kernels.rescore.rescore(*sides, rows[span], *settings, waiting)
-            )
-
-        size = 2e6 / (self.width * costs.rescore_ns(corpus.width))
-        size = min(size, max(256, len(rows) / workers.threads))
-        workers.map(rescore, spans(len(rows), 1 + int(size)), "Rescoring")
-
-
-def rescored(
-    job: "Job", span: slice, candidates: Lists, k: int, margin: float, labels: Ints | None = None
-) -> Finished:
-    """For a span of the queries, the k of their candidates that have the best cosines.
-
-    A candidate whose value is more than `margin` below its row's k-th is passed over.
-    """
-    notes = (candidates.slots,) if labels is None else (candidates.slots, labels)
-    queries = replace(job.queries.select(span), notes=notes)
-    plan = _RescorePlan(width=candidates.k, margin=margin)
-    for part, lists in job.asking(queries).top_k(plan, k):
-        yield slice(span.start + part.start, span.start + part.stop), lists
 
 
 def complete(

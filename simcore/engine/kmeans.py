@@ -11,19 +11,20 @@ from simcore.core import keys
 from simcore.core.rows import Floats, Ints, read_rows, sample_ids
 from simcore.core.source import Source
 from simcore.core.threads import Workers, spans
-from simcore.engine.encoding import Block, as_bytes, code_bytes
+from simcore.engine.encoding import Block
 from simcore.engine.groups import Candidates, Grouping, group_by
 from simcore.engine.lists import Lists, slot_count
+from simcore.engine.quantizer import Quantizer
 from simcore.engine.reducers import TopK
 from simcore.engine.scan import Scan
-from simcore.kernels.layout import SCALE
+from simcore.kernels.layout import SCALE, TAIL
 
 MOST_FLAT_CELLS = 1024
 """Among more cells than this, it pays to go through the coarse ones."""
 CELLS_PER_BRANCH = 72
 _TRAINING_ROWS_PER_CELL = 32
 _TRAINING_BRANCHES = 3
-_ROUNDS = 4
+_ROUNDS = 3
 _MOST_KEYS = 1 << 19
 
 
@@ -39,7 +40,7 @@ def cells_for_tuning(rows: int) -> int:
 
 @dataclass(frozen=True)
 class Centroids:
-    mean: Floats
+    quantizer: Quantizer
     block: Block
     coarse: "Centroids | None" = None
     """Centroids of the centroids. Each has a branch of the cells, numbered consecutively."""
@@ -50,42 +51,57 @@ class Centroids:
 
     @classmethod
     def train(
-        cls, source: Source, mean: Floats, cells: int, seed: int, workers: Workers, room: float
+        cls,
+        source: Source,
+        quantizer: Quantizer,
+        cells: int,
+        seed: int,
+        workers: Workers,
+        room: float,
     ) -> "Centroids":
         """On a sample, which is encoded afresh in each round if it takes more than `room`."""
         drawn = sample_ids(len(source), cells * _TRAINING_ROWS_PER_CELL, seed)
         sample = source.select(np.sort(drawn))
-        most = int(min(len(drawn), room / code_bytes(source.dim)))
-        sums = source.select(np.sort(drawn[:cells])).read(workers).unit()
+        most = int(min(len(drawn), room / quantizer.row_bytes))
+        centers = source.select(np.sort(drawn[:cells])).read(workers).unit()
         for _ in range(_ROUNDS):
-            centroids = cls.of(sums, mean, workers, two_levels=len(sums) > MOST_FLAT_CELLS)
-            sums, counts = np.zeros_like(sums), np.zeros(len(sums), np.float32)
+            centroids = cls.of(centers, quantizer, workers, len(centers) > MOST_FLAT_CELLS)
+            sums, counts = (
+                np.zeros((len(centers), quantizer.dims), "f4"),
+                np.zeros(len(centers), "f4"),
+            )
             for span in spans(len(sample), max(256, most)):
-                block = as_bytes(sample.select(span), mean, workers, floats=False)
+                block = quantizer.encode(sample.select(span), workers)
                 labels = centroids.nearest(block, 1, _TRAINING_BRANCHES, workers)[:, 0].astype("i4")
                 kernels.grouping.add_by_label(
                     block.words, block.terms[:, SCALE].copy(), labels, sums
                 )
                 counts += np.bincount(labels, minlength=len(sums))
+            centers = sums if quantizer.axes is None else sums @ quantizer.axes.T
+            centers += counts[:, None] * quantizer.mean
             # An empty cell keeps its place.
-            sums = np.where(
-                counts[:, None] > 0, sums + counts[:, None] * mean, centroids.block.rows.source
-            )
-        return cls.of(sums, mean, workers, two_levels=len(sums) > 2 * CELLS_PER_BRANCH)
+            centers[counts == 0] = centroids.block.rows.source[counts == 0]
+        return cls.of(centers, quantizer, workers, len(centers) > 2 * CELLS_PER_BRANCH)
 
     @classmethod
-    def of(cls, centers: Floats, mean: Floats, workers: Workers, two_levels: bool) -> "Centroids":
+    def of(
+        cls, centers: Floats, quantizer: Quantizer, workers: Workers, two_levels: bool
+    ) -> "Centroids":
         """With two levels, the cells are put in the order of their branches."""
         source = Source.of(read_rows(centers, workers))
-        block = as_bytes(source, mean, workers).estimating()
+        block = quantizer.encode(source, workers)
+        block.terms[:, TAIL] = 0
         if not two_levels:
-            return cls(mean, block)
-        coarse = cls.train(source, mean, len(centers) // CELLS_PER_BRANCH, 0, workers, np.inf)
+            return cls(quantizer, block)
+        source.sketch += source.cache.get("sketch", [])
+        coarse = cls.train(source, quantizer, len(centers) // CELLS_PER_BRANCH, 0, workers, np.inf)
         used, labels = np.unique(coarse.nearest(block, 1, None, workers), return_inverse=True)
         branches = group_by(labels, len(used))
-        coarse = cls.of(coarse.block.rows.source[used], mean, workers, False)
-        block = cls.of(centers[branches.rows], mean, workers, False).block
-        return cls(mean, block, coarse, branches._replace(rows=np.arange(len(block), dtype="i4")))
+        coarse = cls.of(coarse.block.rows.source[used], quantizer, workers, False)
+        block = cls.of(centers[branches.rows], quantizer, workers, False).block
+        return cls(
+            quantizer, block, coarse, branches._replace(rows=np.arange(len(block), dtype="i4"))
+        )
 
     def nearest(self, rows: Block, count: int, branches: int | None, workers: Workers) -> Ints:
         """Each row's nearest cells, in order: of all, or of those in its nearest `branches`."""
@@ -102,8 +118,9 @@ class Centroids:
             # Where the branches hold too few cells, the nearest stands for the rest.
             nearest[span] = np.where(found < 0, found[:, :1], found)
 
-        size = min(_MOST_KEYS // slot_count(count), max(128, -(-len(rows) // workers.threads)))
-        workers.map(find, spans(len(rows), max(1, min(size, 8192))))
+        workers.map(
+            find, workers.shares(len(rows), min(_MOST_KEYS // slot_count(count), 8192), 128)
+        )
         return nearest
 
 

@@ -1,7 +1,5 @@
 """Graphs whose edges come from neighbor lists, and walks over them from their own rows."""
 
-from typing import Any
-
 import numpy as np
 
 from simcore import kernels
@@ -10,7 +8,7 @@ from simcore.core.rows import Ints
 from simcore.core.threads import Workers, per_thread, spans
 from simcore.engine import costs
 from simcore.engine.encoding import Block
-from simcore.engine.lists import Lists, slot_count
+from simcore.engine.lists import Lists
 from simcore.kernels.layout import aligned, read_only
 
 _SLACK = 1.3
@@ -34,7 +32,14 @@ def link(
     degrees = np.empty(rows, np.int32)
     workers.map(
         lambda span: kernels.graph.prune(
-            codes.side, lists.slots, order[span], slack, kept, degrees, edges
+            codes.side,
+            lists.slots,
+            order[span],
+            slack,
+            kept,
+            np.empty(degree + 8, "f4"),
+            degrees,
+            edges,
         ),
         spans(rows, 4096),
     )
@@ -51,23 +56,12 @@ def link(
     return read_only(edges)
 
 
-def new_walker(edges: Ints, dim: int, width: int) -> Any:
-    rows, degree = edges.shape
-    return kernels.graph.Walker(
-        values=np.empty(dim, np.float32),
-        codes=aligned((dim,), np.int8),
-        beam=aligned((slot_count(width),), np.int64),
-        seen=np.zeros(rows // 64 + 1, np.int64),
-        met=np.empty(min(rows, (3 * width + 100) * degree) + degree + 9, np.int32),
-        keys=np.empty(2 * degree + 9, np.int64),
-    )
-
-
 def refine(
     edges: Ints, codes: Block, rows: Ints, places: Ints, width: int, lists: Lists, workers: Workers
 ) -> None:
     """Walk from each of `rows`, and put the best that it meets at its place in the lists."""
-    walker, size = per_thread(lambda: new_walker(edges, 0, width)), codes.width * 4
+    size = codes.side.words.strides[0]
+    walker = per_thread(lambda: kernels.graph.new_walker(edges, size, width))
 
     def walk(span: slice) -> None:
         met = kernels.graph.refine(
@@ -75,5 +69,5 @@ def refine(
         )
         work.count(pairs_screened=met, words_screened=met * codes.width)
 
-    step = min(costs.LONGEST_TASK_NS / costs.graph_ns(width, size), len(rows) / workers.threads)
-    workers.map(walk, spans(len(rows), 1 + int(step)), "Refining")
+    step = costs.LONGEST_TASK_NS / costs.graph_ns(width, size)
+    workers.map(walk, workers.shares(len(rows), step), "Refining")

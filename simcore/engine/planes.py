@@ -142,7 +142,7 @@ def _make_orthogonal(columns: Floats) -> None:
 
 def _fit_to_corners(rows: Rows, mean: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Iterative quantization: turn the leading axes so that rows lie near corners of the cube."""
-    axes = principal_axes(rows, mean, count)
+    axes = principal_axes(rows, mean, count)[0]
     sample = (rows.unit() - mean) @ axes
     rotation = np.linalg.qr(rng.standard_normal((count, count), np.float32))[0]
     for _ in range(_ITQ_ROUNDS):

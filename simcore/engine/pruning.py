@@ -92,7 +92,7 @@ def best_head(
         return None
     corpus = sample.corpus
     basis = corpus.sample(min(PCA_ROWS, 4 * corpus.chunk_rows), workers)[1]
-    axes = principal_axes(basis, mean, heads[-1])
+    axes = principal_axes(basis, mean, heads[-1])[0]
     needed = np.repeat(cutoffs_of(sample.rows)[:, None], len(sample.columns), axis=1)
     if sample.queries is corpus:
         needed = np.where(sample.itself, np.inf, np.minimum(needed, cutoffs_of(sample.columns)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,8 @@ class Scan:
     """Whether a pair's score is its cosine, worked out afresh, or else the tile's value."""
     self_join: bool = False
     label: str | None = "Comparing"
+    shared: bool | None = None
+    """Whether a list may be written by several threads; by default, if it has several."""
 
     @property
     def one_block(self) -> bool:
@@ -56,7 +59,8 @@ class Scan:
                 lists, other = reducer.lists, reducer.corpus_lists
                 if turn == 0 and reducer.fresh:
                     candidates = self._seed(candidates, lists)
-                self.run(candidates, lists, lists if self.one_block else other)
+                scan = replace(self, shared=True) if reducer.concurrent else self
+                scan.run(candidates, lists, lists if self.one_block else other)
 
     def named(self, parts: list[Found], candidates: Candidates) -> list[Found]:
         """Pairs of places, as `Threshold` keeps them."""
@@ -81,7 +85,8 @@ class Scan:
             return candidates
         if ascending:
             pieces, earlier = corpus.pieces(most)
-            start.run(Candidates(pieces, pieces), lists, None)
+            apart = len(corpus.rows) == len(self.corpus)
+            replace(start, shared=not apart).run(Candidates(pieces, pieces), lists, None)
             return Candidates(earlier, pieces)
         cuts = np.minimum(corpus.starts + most, corpus.stops)
         start.run(Candidates(queries, corpus._replace(stops=cuts)), lists, None)
@@ -111,25 +116,26 @@ class Scan:
             rescore=self.rescore,
             mutual=corpus_lists is not None,
             self_join=self.self_join,
+            shared=self.workers.threads > 1 if self.shared is None else self.shared,
             ascending=candidates.ascending,
         )
-        sizes = kernel.QUEUE_SIZE, _OUTPUT_PAIRS if counter else 0
-        buffers = per_thread(
-            lambda: (kernels.panels.new_stage(kind, width), *map(kernel.new_buffer, sizes))
-        )
+
+        @per_thread
+        def buffers() -> tuple[Any, Any]:
+            stage = kernels.panels.new_stage(kind, width)
+            return stage, kernel.new_scratch(kind, stage, _OUTPUT_PAIRS if counter else 0)
 
         def run_task(groups: Ints) -> list[Found]:
-            stage, queue, output = buffers()
-            parts = []
+            (stage, scratch), parts = buffers(), []
             while len(groups):
                 done, emitted, rescored = kernel.scan(
-                    queries, corpus, settings, groups, stage, queue, output
+                    queries, corpus, settings, groups, stage, scratch
                 )
                 groups = groups[done:]
                 work.count(pairs_rescored=rescored)
                 if emitted and counter:
                     counter.add(emitted)
-                    left, right, scores = (column[:emitted].copy() for column in output)
+                    left, right, scores = (column[:emitted].copy() for column in scratch.output)
                     parts.append((left, right, scores))
             return parts
 

@@ -97,3 +97,12 @@ class Cut:
         )
         parts = (slice(max(start, half.start), min(stop, half.stop)) for half in halves)
         return [part for part in parts if part.start < part.stop]
+
+
+def float_blocks(job: "Job") -> list[slice]:
+    """Spans of the corpus whose floats can be held while chunks of the queries stream past."""
+    corpus, queries = job.corpus, job.queries
+    streamed = job.workers.threads * (queries.chunk_rows * queries.float_bytes + _THREAD_BYTES)
+    room = max(job.budget / 2, job.budget - streamed)
+    most = min(room / (corpus.float_bytes + 12), _most_rows.get(), len(corpus))
+    return spans(len(corpus), -(-len(corpus) // -(-len(corpus) // max(1, int(most)))))

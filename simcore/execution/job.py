@@ -1,6 +1,7 @@
 """A job: its rows, its question, and the memory, threads and cluster that it may use."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +11,10 @@ from simcore.core import memory, work
 from simcore.core.mapping import mapped_root, release
 from simcore.core.rows import Ints, is_native, read_rows
 from simcore.core.source import Source, float_bytes
-from simcore.core.threads import Workers
+from simcore.core.threads import Workers, spans
 from simcore.engine.lists import Lists
 from simcore.engine.plan import Finished, Plan
+from simcore.engine.quantizer import Quantizer
 from simcore.execution import neighbors, spilling
 from simcore.execution.cutting import Cut
 from simcore.execution.pools import LocalPool
@@ -109,6 +111,20 @@ class Job:
             )
         self.budget -= size
         return aligned(shape, dtype)
+
+    def sketch(self, quantizer: Quantizer) -> None:
+        """Keep the corpus's codes, where there is room, in place of any others."""
+        with work.phase("encoding"), suppress(MemoryError):
+            quantizer.keep(self.corpus, self.workers, self.allocate)
+
+    def batches(self, lists: Lists, start: int) -> Finished:
+        """Every query's finished lists, in spans whose answers fit unless all is wanted at once."""
+        size = (
+            len(lists) if self.answer_bytes else min(len(lists), self.budget / 8 / (12 * lists.k))
+        )
+        return (
+            (span, lists.select(span)) for span in spans(len(lists), int(max(256, size)), start)
+        )
 
     def annotated(self, plan: Plan) -> "Job":
         """The job with the plan's notes on every row."""

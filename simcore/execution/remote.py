@@ -88,7 +88,10 @@ class ClusterPool(LocalPool):
             yield wait(*running.popleft())
 
     def _submit(self, function: Any, sources: list[Source]) -> Any:
-        shells = [replace(source, vectors=None, inverse_norms=None, cache={}) for source in sources]
+        shells = [
+            replace(source, vectors=None, inverse_norms=None, cache={}, sketch=[])
+            for source in sources
+        ]
         rows = [self._files[source.name] or self._send(source) for source in sources]
         with warnings.catch_warnings():
             # Each task's notes and cutoffs are its own, so scattering them would save nothing.

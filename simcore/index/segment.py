@@ -25,7 +25,7 @@ from simcore.strategies.default_plan import DefaultPlan
 from simcore.strategies.simd import Simd
 from simcore.workers import default_threads
 
-_SAVED_FORMS = ("codes", "head")
+_SAVED_FORMS = ("codes", "head", "sketch")
 
 
 @dataclass(frozen=True)

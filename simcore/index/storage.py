@@ -29,12 +29,13 @@ from simcore.engine.groups import Grouping
 from simcore.engine.kmeans import Centroids
 from simcore.engine.plan import Plan
 from simcore.engine.planes import Planes
+from simcore.engine.quantizer import Quantizer
 from simcore.files import atomic
 from simcore.strategies import Strategy, parse, registry
 from simcore.workers import default_threads
 
 FORMAT = 1
-_LAYOUT = 1
+_LAYOUT = 2
 """Goes up whenever a field of any class in `_types` changes."""
 _MAGIC, _PREFIX = b"simcore index\n", struct.Struct("<14sHQQ")
 _PAGE, _CHECKED_BYTES = 4096, 1 << 24
@@ -129,7 +130,7 @@ def _types() -> dict[str, type]:
     kinds: list[type] = [Plan]
     for kind in kinds:
         kinds += kind.__subclasses__()
-    kinds += Rows, Block, Duplicates, Centroids, Grouping, Planes, kernels.graph.Graph
+    kinds += Rows, Block, Duplicates, Centroids, Grouping, Planes, Quantizer, kernels.graph.Graph
     return {kind.__name__: kind for kind in kinds if kind.__module__.startswith("simcore.")}
 
 

@@ -119,7 +119,9 @@ def _compile_aside(dispatcher: Any, signature: tuple[Any, ...]) -> None:
         thread.join(0.1)
 
 
-def helper(function: Any) -> Any:
+def helper(function: Any, fastmath: set[str] | bool = False) -> Any:
     """Compile a function into the kernels that call it."""
     with _compiling():
-        return njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+        return njit(
+            function, forceinline=True, no_cpython_wrapper=True, fastmath=fastmath, **_OPTIONS
+        )

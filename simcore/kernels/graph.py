@@ -1,4 +1,8 @@
-"""Building a navigable graph from neighbor lists, and walking it."""
+"""Building a navigable graph from neighbor lists, and walking it.
+
+A walk waits for memory at every step. So a few queries are walked in turn, each in a lane of the
+`Walker`, and one's rows arrive while the others are worked on. No query's answer depends on that.
+"""
 
 from typing import NamedTuple
 
@@ -6,29 +10,28 @@ import numpy as np
 
 from simcore.core.keys import EMPTY
 from simcore.kernels.compiler import helper, kernel
-from simcore.kernels.hashing import center_row
-from simcore.kernels.layout import CODE_SUM, OFFSET, SCALE, UNLOCKED, Side
-from simcore.kernels.panels import SHIFT, source_row
+from simcore.kernels.layout import CUTOFF, OFFSET, TAIL, TAIL_AGREEMENT, UNLOCKED, Side, aligned
+from simcore.kernels.panels import SHIFT
 from simcore.kernels.primitives import (
-    ISA,
+    ROWS_AT_ONCE,
     address,
-    float_at,
+    byte_values,
     insert_own_key,
     key_score,
     make_key,
     prefetch,
-    shifted_byte_dot,
 )
-from simcore.kernels.scan import full_bound
+from simcore.kernels.quantize import quantize_row
 from simcore.kernels.single import Naming, offer_rescored
 
-LEVELS = ISA.levels
-_WORST = 2**63 - 1
+_LANES = 4
 _STARTS = 4
+_FRESH, _MET, _CURSOR = range(3)
+TERM_BYTES = 4 * CUTOFF
 
 
 class Graph(NamedTuple):
-    """A row of codes is int8 values, then its scale and its offset as two floats."""
+    """Each row of codes ends in its terms, so that one fetch brings all."""
 
     edges: np.ndarray
     """[row, slot]; a row's own number fills the slots that it does not use."""
@@ -45,14 +48,66 @@ class Graph(NamedTuple):
 
 
 class Walker(NamedTuple):
-    """One thread's working memory. `seen` has a bit a row, and is all zeros between walks."""
+    """One thread's working memory. The first six have a row for each lane."""
 
-    values: np.ndarray
     codes: np.ndarray
-    beam: np.ndarray
+    terms: np.ndarray
+    beams: np.ndarray
+    """Keys of twice a row's number, plus one once its edges have been followed."""
     seen: np.ndarray
+    """A bit for each row of the graph; all zeros between walks."""
     met: np.ndarray
-    keys: np.ndarray
+    places: np.ndarray
+    """Where the unscored rows start and end in `met`, and the beam's first unfollowed slot."""
+    values: np.ndarray
+    entering: np.ndarray
+    counting: np.ndarray
+    zeros: np.ndarray
+
+
+def new_walker(edges: np.ndarray, size: int, width: int, entries: int = 0) -> Walker:
+    """For a beam of this width, and queries whose codes take up to `size` bytes."""
+    rows, degree = edges.shape
+    most = max(2 * degree + _STARTS, size, entries) + ROWS_AT_ONCE
+    return Walker(
+        codes=aligned((_LANES, size), np.int8),
+        terms=np.empty((_LANES, CUTOFF), np.float32),
+        beams=aligned((_LANES, (width // 8 + 1) * 8), np.int64),
+        seen=np.zeros((_LANES, rows // 64 + 1), np.int64),
+        met=np.empty((_LANES, min(rows, (3 * width + 100) * degree) + degree + 9), np.int32),
+        places=np.empty((_LANES, 3), np.int64),
+        values=np.empty(most, np.float32),
+        entering=np.empty(most, np.int32),
+        counting=np.arange(most, dtype=np.int32),
+        zeros=np.zeros(size, np.float32),
+    )
+
+
+class _Rows(NamedTuple):
+    """Where each row's codes and terms are: the first's address, and the step to the next."""
+
+    codes: int
+    size: int
+    terms: int
+    stride: int
+
+
+@helper
+def _with_terms(codes: np.ndarray) -> _Rows:
+    first, size = address(codes, 0), codes.strides[0]
+    return _Rows(first, size, first + size - TERM_BYTES, size)
+
+
+@helper
+def _of_side(side: Side) -> _Rows:
+    return _Rows(address(side.words, 0), side.words.strides[0], address(side.terms, 0), TERM_BYTES)
+
+
+@helper
+def _score(rows: _Rows, codes: int, terms: int, which: int, count: int, out: np.ndarray) -> None:
+    byte_values(
+        codes, terms, rows.codes, rows.size, rows.terms, rows.stride, which, count, address(out, 0)
+    )
 
 
 @kernel()
@@ -62,25 +117,29 @@ def prune(
     rows: np.ndarray,
     slack: float,
     most: int,
+    values: np.ndarray,
     degrees: np.ndarray,
     edges: np.ndarray,
 ) -> None:
     """Keep up to `most` of each row's neighbors; with `slack`, none that a kept one leads to."""
+    where = _of_side(codes)
     for turn in range(len(rows)):
         row, keys, kept = rows[turn], lists[rows[turn], 1:], 0
         prefetch(address(lists, rows[min(turn + 4, len(rows) - 1)]), lists.strides[0])
         for key in keys[: len(keys) * (slack > 0)]:
-            prefetch(address(codes.full_words, max(0, np.int32(key))), codes.full_words.strides[0])
+            prefetch(address(codes.words, max(0, np.int32(key))), where.size)
+            prefetch(address(codes.terms, max(0, np.int32(key))), 1)
         for key in keys:
-            other, distance = np.int32(key), 1 - key_score(key)
+            other, distance, covered = np.int32(key), 1 - key_score(key), False
             if other < 0 or kept == most:
                 break
-            for slot in range(kept * (slack > 0)):
-                if slack * (1 - full_bound(codes, other, codes, edges[row, slot])) < distance:
-                    break
-            else:
-                edges[row, kept] = other
-                kept += 1
+            if slack > 0:
+                own, terms = address(codes.words, other), address(codes.terms, other)
+                _score(where, own, terms, address(edges, row), kept, values)
+                for slot in range(kept):
+                    covered |= slack * max(1 - values[slot], 0) < distance
+            edges[row, kept] = other
+            kept += not covered
         degrees[row] = kept
         for slot in range(kept, edges.shape[1]):
             edges[row, slot] = row
@@ -111,105 +170,127 @@ def add_reverse(
                     degrees[other] += 1
 
 
-class _Scorer(NamedTuple):
-    """A query's codes, and where each row's codes, scale and offset are: addresses and strides."""
-
-    own: int
-    shift: int
-    scale: np.float32
-    codes: int
-    size: int
-    scales: int
-    offsets: int
-    stride: int
-
-
 @helper
-def _against(codes: np.ndarray, own: int, shift: int, scale: np.float32) -> _Scorer:
-    first, size = address(codes, 0), codes.strides[0]
-    return _Scorer(own, shift, scale, first, size, first + size - 8, first + size - 4, size)
-
-
-@helper
-def _estimate(scorer: _Scorer, row: int) -> np.float32:
-    shifted = shifted_byte_dot(scorer.own, scorer.codes + row * scorer.size, scorer.size)
-    scale = scorer.scale * float_at(scorer.scales + row * scorer.stride)
-    return np.float32(shifted - scorer.shift) * scale + float_at(
-        scorer.offsets + row * scorer.stride
-    )
-
-
-@helper
-def _quantize(values: np.ndarray, codes: np.ndarray) -> tuple[int, np.float32]:
-    """Returns what the shift adds to a product with these codes, and their scale."""
-    largest, total = np.int32(0), np.int32(0)
-    for column in range(len(values)):
-        largest = max(largest, np.float32(abs(values[column])).view(np.int32))
-    scale = max(np.int32(largest).view(np.float32), np.float32(1e-15)) / np.float32(LEVELS)
-    steps = np.float32(1) / scale
-    for column in range(len(values)):
-        code = np.int32(np.rint(values[column] * steps))
-        codes[column], total = np.int8(code), np.int32(total + code)
-    for column in range(len(values), len(codes)):
-        codes[column] = 0
-    return int(SHIFT * total), scale
-
-
-@helper
-def _clear(beam: np.ndarray, width: int) -> None:
-    """A beam's keys hold twice a row's number, plus one once its edges have been followed."""
-    for slot in range(1, (width // 8 + 1) * 8):
-        beam[slot] = _WORST
+def _clear(beam: np.ndarray) -> None:
+    for slot in range(1, len(beam)):
+        beam[slot] = EMPTY
     beam[0] = UNLOCKED
 
 
 @helper
-def _meet(walker: Walker, row: int, count: int) -> int:
+def _meet(seen: np.ndarray, met: np.ndarray, row: int, count: int) -> int:
     """Add a row to the `count` that were met, unless it is among them."""
-    word, bit = walker.seen[np.uint32(row) >> 6], 1 << (row & 63)
-    walker.met[np.uint64(count)], walker.seen[np.uint32(row) >> 6] = row, word | bit
+    word, bit = seen[np.uint32(row) >> 6], 1 << (row & 63)
+    met[np.uint64(count)], seen[np.uint32(row) >> 6] = row, word | bit
     return count + ((word & bit) == 0)
 
 
 @helper
-def _search(
-    edges: np.ndarray, scorer: _Scorer, walker: Walker, width: int, fresh: int, count: int
-) -> int:
-    """Score the rows met from `fresh` on, follow the best, and so on until none is left to follow.
+def _await(rows: _Rows, walker: Walker, lane: int, fresh: int, count: int, cursor: int) -> None:
+    """Start fetching the rows that a lane has just met."""
+    places = walker.places[lane]
+    places[_FRESH], places[_MET], places[_CURSOR] = fresh, count, cursor
+    for other in walker.met[lane, fresh:count]:
+        prefetch(rows.codes + other * rows.size, rows.size)
+        if rows.stride != rows.size:
+            prefetch(rows.terms + other * rows.stride, 1)
 
-    Returns how many rows were met. The beam then holds their plain keys.
+
+@helper
+def _admit(edges: np.ndarray, rows: _Rows, walker: Walker, lane: int, width: int) -> None:
+    """Score the rows that a lane has just met, and put the best in its beam."""
+    places, beam, values = walker.places[lane], walker.beams[lane], walker.values
+    fresh = walker.met[lane, places[_FRESH] : places[_MET]]
+    own, terms = address(walker.codes, lane), address(walker.terms, lane)
+    _score(rows, own, terms, address(fresh, 0), len(fresh), values)
+    count, cutoff, nearest, cursor = 0, key_score(beam[width]), EMPTY, places[_CURSOR]
+    for place in range(len(fresh)):
+        walker.entering[np.uint64(count)] = place
+        count += values[place] >= cutoff
+    for place in walker.entering[:count]:
+        key = make_key(values[np.uint32(place)], 2 * fresh[np.uint32(place)])
+        insert_own_key(address(beam, 0), 8 * len(beam), key)
+        nearest = min(nearest, key)
+    while beam[cursor - 1] >= nearest:
+        cursor -= 1
+    places[_FRESH], places[_CURSOR] = places[_MET], cursor
+    for key in beam[cursor : min(cursor + 4, width + 1)]:
+        prefetch(address(edges, np.uint32(key) >> 1), edges.strides[0])
+
+
+@helper
+def _follow(edges: np.ndarray, rows: _Rows, walker: Walker, lane: int, width: int) -> bool:
+    """Meet the neighbors of the best two rows not yet followed. False if there were none."""
+    beam, seen, met = walker.beams[lane], walker.seen[lane], walker.met[lane]
+    fresh = count = walker.places[lane, _MET]
+    cursor, followed = walker.places[lane, _CURSOR], 0
+    while cursor <= width and followed < 2:
+        if not beam[cursor] & 1 and count + edges.shape[1] < len(met):
+            beam[cursor] |= 1
+            followed += 1
+            for other in edges[np.uint32(beam[cursor]) >> 1]:
+                count = _meet(seen, met, other, count)
+        cursor += 1
+    _await(rows, walker, lane, fresh, count, cursor)
+    return followed > 0
+
+
+@helper
+def _search(edges: np.ndarray, rows: _Rows, walker: Walker, lanes: int, width: int) -> int:
+    """Walk on from the rows that each lane awaits, until its beam has none left to follow.
+
+    Returns how many rows were met. The beams then hold plain keys.
     """
-    met, keys, beam, degree, cursor = walker.met, walker.keys, walker.beam, edges.shape[1], 1
-    _clear(beam, width)
-    while fresh < count or cursor <= width:
-        for other in met[fresh:count]:
-            prefetch(scorer.codes + other * scorer.size, scorer.size)
-            prefetch(scorer.scales + other * scorer.stride, 1)
-        entering, cutoff, nearest = 0, beam[width], _WORST
-        for other in met[fresh:count]:
-            keys[np.uint64(entering)] = key = make_key(_estimate(scorer, other), 2 * other)
-            entering += key < cutoff
-        for key in keys[:entering]:
-            insert_own_key(address(beam, 0), (width // 8 + 1) * 64, key)
-            prefetch(address(edges, np.uint32(key) >> 1), 4 * degree)
-            nearest = min(nearest, key)
-        while beam[cursor - 1] >= nearest:
-            cursor -= 1
-        # Two rows at a time, so that twice as many fetches are under way.
-        fresh, followed = count, 0
-        while cursor <= width and followed < 2:
-            if not beam[cursor] & 1 and count + degree < len(met):
-                beam[cursor] |= 1
-                followed += 1
-                for other in edges[np.uint32(beam[cursor]) >> 1]:
-                    count = _meet(walker, other, count)
-            cursor += 1
-    for other in met[:count]:
-        walker.seen[other >> 6] = 0
-    for slot in range(1, width + 1):
-        plain = make_key(key_score(beam[slot]), np.uint32(beam[slot]) >> 1)
-        beam[slot] = EMPTY if beam[slot] == _WORST else plain
-    return count
+    for lane in range(lanes):
+        _clear(walker.beams[lane])
+    walking, total = (1 << lanes) - 1, 0
+    while walking:
+        for step in range(lanes + 1):
+            if walking >> step & 1:
+                _admit(edges, rows, walker, step, width)
+            if walking << 1 >> step & 1 and not _follow(edges, rows, walker, step - 1, width):
+                walking ^= 1 << (step - 1)
+    for lane in range(lanes):
+        total += walker.places[lane, _MET]
+        for other in walker.met[lane, : walker.places[lane, _MET]]:
+            walker.seen[lane, np.uint32(other) >> 6] = 0
+        beam = walker.beams[lane]
+        for slot in range(1, width + 1):
+            plain = make_key(key_score(beam[slot]), np.uint32(beam[slot]) >> 1)
+            beam[slot] = EMPTY if beam[slot] == EMPTY else plain
+    return total
+
+
+@helper
+def _against(codes: np.ndarray, walker: Walker, lane: int, count: int) -> None:
+    """Score the first rows of some codes, whose terms the query is first made blind to."""
+    for byte in range(codes.shape[1] - TERM_BYTES, codes.shape[1]):
+        walker.codes[lane, byte] = -SHIFT
+    own, terms = address(walker.codes, lane), address(walker.terms, lane)
+    _score(_with_terms(codes), own, terms, address(walker.counting, 0), count, walker.values)
+
+
+@helper
+def _start(graph: Graph, walker: Walker, lane: int, queries: Side, i: int, self_join: bool) -> None:
+    """Encode a query, and meet the entries that are nearest to it."""
+    codes, terms, dims = walker.codes[lane], walker.terms[lane], len(graph.axes)
+    values, inverse_norm = queries.source[queries.positions[i]], queries.inverse_norms[i]
+    square = quantize_row(values, inverse_norm, graph.mean, codes, terms)[0]
+    terms[OFFSET] = 0
+    _against(graph.axes, walker, lane, dims)
+    held = quantize_row(walker.values, np.float32(1), walker.zeros[:dims], codes, terms)[0]
+    terms[OFFSET], terms[TAIL] = 0, np.sqrt(TAIL_AGREEMENT * max(square - held, 0))
+    _against(graph.entry_codes, walker, lane, len(graph.entries))
+
+    best, seen, met = walker.beams[lane, :8], walker.seen[lane], walker.met[lane]
+    _clear(best)
+    for entry in range(len(graph.entries)):
+        key = make_key(walker.values[entry], graph.entries[entry])
+        insert_own_key(address(best, 0), 64, key)
+    fresh = count = _meet(seen, met, queries.ids[i], 0) if self_join else 0
+    for key in best[1 : 1 + min(_STARTS, len(graph.entries))]:
+        count = _meet(seen, met, np.int32(key), count)
+    _await(_with_terms(graph.codes), walker, lane, fresh, count, 1)
 
 
 @kernel()
@@ -224,42 +305,19 @@ def walk(
     k: int,
     naming: Naming,
 ) -> int:
-    """Beam search for each query, into its list. Returns how many rows were met.
-
-    A query's best rows are rescored only after the next query's start, which hides their fetching.
-    """
-    beam, kept = walker.beam, 0
-    values, own, dim, total = walker.values, address(walker.codes, 0), len(graph.mean), 0
-    for i in range(len(lists)):
-        center_row(queries, i, graph.mean, values)
-        scorer = _against(graph.axes, own, *_quantize(values[:dim], walker.codes))
-        for axis in range(len(graph.axes)):
-            values[axis] = _estimate(scorer, axis)
-            if axis >> 3 < kept:
-                part = corpus.source.strides[0] >> 3
-                prefetch(
-                    source_row(corpus, np.int32(beam[1 + (axis >> 3)])) + part * (axis & 7), part
-                )
-        shift, scale = _quantize(values[: len(graph.axes)], walker.codes)
-        if i:
-            offer_rescored(queries, i - 1, corpus, beam[1 : kept + 1], lists[i - 1], k, naming)
-
-        scorer = _against(graph.entry_codes, own, shift, scale)
-        _clear(beam, _STARTS)
-        for entry in range(len(graph.entries)):
-            key = make_key(_estimate(scorer, entry), graph.entries[entry])
-            if key < beam[_STARTS]:
-                insert_own_key(address(beam, 0), 64, key)
-        fresh = count = _meet(walker, queries.ids[i], 0) if self_join else 0
-        for key in beam[1 : 1 + min(_STARTS, len(graph.entries))]:
-            count = _meet(walker, np.int32(key), count)
-        scorer = _against(graph.codes, own, shift, scale)
-        total += _search(graph.edges, scorer, walker, width, fresh, count)
-
-        kept, lowest = 0, key_score(beam[k]) - graph.margin
-        while kept < width and beam[kept + 1] != EMPTY and key_score(beam[kept + 1]) >= lowest:
-            kept += 1
-    offer_rescored(queries, len(lists) - 1, corpus, beam[1 : kept + 1], lists[-1], k, naming)
+    """Beam search for each query, into its list. Returns how many rows were met."""
+    total = 0
+    for first in range(0, len(lists), _LANES):
+        lanes = min(_LANES, len(lists) - first)
+        for lane in range(lanes):
+            _start(graph, walker, lane, queries, first + lane, self_join)
+        total += _search(graph.edges, _with_terms(graph.codes), walker, lanes, width)
+        for lane in range(lanes):
+            beam, kept, i = walker.beams[lane], 0, first + lane
+            lowest = key_score(beam[k]) - graph.margin
+            while kept < width and beam[kept + 1] != EMPTY and key_score(beam[kept + 1]) >= lowest:
+                kept += 1
+            offer_rescored(queries, i, corpus, beam[1 : kept + 1], lists[i], k, naming)
     return total
 
 
@@ -274,25 +332,25 @@ def refine(
     lists: np.ndarray,
 ) -> int:
     """Beam search from each of a graph's own rows, into the keys at its place in `lists`."""
-    first, terms, total = address(codes.words, 0), address(codes.terms, 0), 0
-    for turn in range(len(rows)):
-        row = rows[turn]
-        if turn + 1 < len(rows):
-            prefetch(address(edges, rows[turn + 1]), edges.strides[0])
-            prefetch(address(codes.words, rows[turn + 1]), codes.words.strides[0])
-        shift, scale = SHIFT * int(codes.terms[row, CODE_SUM]), codes.terms[row, SCALE]
-        where = (
-            first,
-            codes.words.strides[0],
-            terms + 4 * SCALE,
-            terms + 4 * OFFSET,
-            codes.terms.strides[0],
-        )
-        scorer = _Scorer(address(codes.words, row), shift, scale, *where)
-        beam, count = walker.beam, _meet(walker, row, 0)
-        for other in edges[row]:
-            count = _meet(walker, other, count)
-        total += _search(edges, scorer, walker, width, 1, count)
-        for slot in range(1, min(width + 1, lists.shape[1])):
-            lists[places[turn], slot] = beam[slot]
+    where, total = _of_side(codes), 0
+    for first in range(0, len(rows), _LANES):
+        lanes = min(_LANES, len(rows) - first)
+        for lane in range(lanes):
+            row, ahead = rows[first + lane], rows[min(first + lane + _LANES, len(rows) - 1)]
+            prefetch(address(edges, ahead), edges.strides[0])
+            prefetch(address(codes.words, ahead), where.size)
+            prefetch(address(lists, places[first + lane]), lists.strides[0])
+            own, seen, met = walker.codes[lane].view(np.uint32), walker.seen[lane], walker.met[lane]
+            for word in range(len(own)):
+                own[word] = codes.words[row, word]
+            for term in range(CUTOFF):
+                walker.terms[lane, term] = codes.terms[row, term]
+            count = _meet(seen, met, row, 0)
+            for other in edges[row]:
+                count = _meet(seen, met, other, count)
+            _await(where, walker, lane, 1, count, 1)
+        total += _search(edges, where, walker, lanes, width)
+        for lane in range(lanes):
+            for slot in range(1, min(width + 1, lists.shape[1])):
+                lists[places[first + lane], slot] = walker.beams[lane, slot]
     return total

@@ -12,6 +12,9 @@ SCALE, TAIL, OFFSET, CODE_SUM, CUTOFF = range(5)
 """A row's terms. The first four are kept with its codes; the cutoff is the score that it needs."""
 TERMS = 5
 
+TAIL_AGREEMENT = 0.6
+"""The usual cosine between the parts of two neighbors that lie outside the principal axes."""
+
 RANK, BIN, EMIT = range(3)
 """Where a scan's survivors go: in order into a ranked list, unordered into a bin, or out."""
 

@@ -10,12 +10,12 @@ from simcore.kernels.panels import (
     Stage,
     cosine_near_one,
     pack_panels,
-    source_row,
-    stage_terms,
+    run_tile,
+    stage_query,
+    word_row,
 )
 from simcore.kernels.primitives import (
     address,
-    float_tile,
     lowest_bit,
     prefetch,
     store_tile,
@@ -27,6 +27,7 @@ from simcore.kernels.primitives import (
 def fill_matrix(
     queries: Side,
     corpus: Side,
+    kind: int,
     corpus_rows: np.ndarray,
     group: np.ndarray,
     mirror: bool,
@@ -39,17 +40,14 @@ def fill_matrix(
     """
     start, stop, first, last = group[0], group[1], group[2], group[3]
     # A cutoff of 1 makes the tile point out the scores that need more care.
-    one = np.float32(1)
-    panels = pack_panels(corpus, FLOATS, corpus_rows[first:last], one, stage)
-    staged, query_terms = address(stage.queries, 0), address(stage.query_terms, 0)
+    one = np.float32(1 if kind == FLOATS else np.inf)
+    panels = pack_panels(corpus, kind, corpus_rows[first:last], one, stage)
     values, masks, stride = stage.values[0], stage.masks, out.strides[0]
 
     for top in range(start, stop, ROWS):
         height = min(ROWS, stop - top)
         for slot in range(ROWS):
-            row = top + min(slot, height - 1)
-            stage.queries[slot] = source_row(queries, row)
-            stage_terms(queries, FLOATS, row, one, stage.query_terms, slot)
+            stage_query(queries, kind, top + min(slot, height - 1), one, stage, slot)
         for panel in range(panels):
             left = first + panel * COLUMNS
             width = min(COLUMNS, last - left)
@@ -60,12 +58,9 @@ def fill_matrix(
             for column in range(width if mirror else 0):
                 prefetch(address(out, left + column) + 4 * (top + ROWS - 1), 1)
             for ahead in range(top + ROWS + panel, min(top + 2 * ROWS, stop), panels):
-                prefetch(source_row(queries, ahead), min(2048, queries.source.strides[0]))
-            packed, terms = address(stage.panels, panel), address(stage.corpus_terms, panel)
-            words = len(stage.order)
-            busy = float_tile(
-                staged, query_terms, packed, terms, words, address(values, 0), address(masks, 0)
-            )
+                words = address(queries.words, word_row(queries, kind, ahead))
+                prefetch(words, min(2048, queries.words.strides[0]))
+            busy = run_tile(stage, kind, panel, 0)
             for slot in range(height if busy else 0):
                 mask = masks[slot]
                 while mask:

@@ -6,11 +6,14 @@ import numpy as np
 
 from simcore.core.rows import NEAR_ONE
 from simcore.kernels.compiler import helper
-from simcore.kernels.layout import BYTES, CUTOFF, FLOATS, SCALE, TERMS, Side, aligned
+from simcore.kernels.layout import BITS, BYTES, CUTOFF, FLOATS, SCALE, TERMS, Side, aligned
 from simcore.kernels.primitives import (
     ISA,
     address,
+    bit_tile,
+    byte_tile,
     float_dot,
+    float_tile,
     pack_codes,
     prefetch,
     unit_distance_squared,
@@ -77,6 +80,7 @@ def stage_terms(
 def fetch_words(side: Side, kind: int, row: int) -> None:
     prefetch(address(side.words, word_row(side, kind, row)), side.words.strides[0])
     prefetch(address(side.terms, row), 1)
+    prefetch(address(side.ids, row), 1)
 
 
 @helper
@@ -87,7 +91,7 @@ def pack_panels(side: Side, kind: int, rows: np.ndarray, cutoff: np.float32, sta
         panel, column = np.uint64(slot) // np.uint64(COLUMNS), np.uint64(slot) % np.uint64(COLUMNS)
         if slot + LANES < count and kind != FLOATS:
             fetch_words(side, kind, rows[slot + LANES])
-        if kind != BYTES:
+        if kind == FLOATS or side.words.shape[1] % LANES:
             if slot + 4 < count and kind == FLOATS:
                 fetch_words(side, kind, rows[slot + 4])
             values = side.words[word_row(side, kind, rows[slot])]
@@ -96,13 +100,35 @@ def pack_panels(side: Side, kind: int, rows: np.ndarray, cutoff: np.float32, sta
         elif slot % LANES == 0:
             for lane in range(LANES):
                 stage.queries[lane] = address(side.words, rows[min(slot + lane, count - 1)])
-            pack_codes(address(stage.queries, 0), address(stage.panels[panel, 0], column), words)
+            target = address(stage.panels[panel, 0], column)
+            pack_codes(address(stage.queries, 0), target, words, SHIFT * (kind == BYTES))
         stage_terms(side, kind, rows[slot], cutoff, stage.corpus_terms[panel], column)
     panels = (count + COLUMNS - 1) // COLUMNS
     for blank in range(count - (panels - 1) * COLUMNS, COLUMNS):
         for term in range(TERMS):
             stage.corpus_terms[panels - 1, term, blank] = np.nan
     return panels
+
+
+@helper
+def stage_query(
+    side: Side, kind: int, row: int, cutoff: np.float32, stage: Stage, slot: int
+) -> None:
+    stage.queries[slot] = address(side.words, word_row(side, kind, row))
+    stage_terms(side, kind, row, cutoff, stage.query_terms, slot)
+
+
+@helper
+def run_tile(stage: Stage, kind: int, panel: int, into: int) -> int:
+    """The staged queries against a panel. Returns a bit for each whose mask is not empty."""
+    queries, query_terms = address(stage.queries, 0), address(stage.query_terms, 0)
+    packed, terms = address(stage.panels, panel), address(stage.corpus_terms, panel)
+    words, values, masks = len(stage.order), address(stage.values, into), address(stage.masks, 0)
+    if kind == BYTES:
+        return byte_tile(queries, query_terms, packed, terms, words, values, masks)
+    if kind == BITS:
+        return bit_tile(queries, query_terms, packed, terms, words, values, masks)
+    return float_tile(queries, query_terms, packed, terms, words, values, masks)
 
 
 @helper

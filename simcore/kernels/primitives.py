@@ -12,9 +12,11 @@ from numba.extending import intrinsic
 from simcore.kernels import tile
 from simcore.kernels.ir import F32, I1, I8, I32, I64, Emitter, Value, suffix, vector
 from simcore.kernels.isa import InstructionSet, chosen
-from simcore.kernels.layout import KEY_LANES, UNLOCKED
+from simcore.kernels.layout import CODE_SUM, CUTOFF, KEY_LANES, UNLOCKED
 
 ISA = chosen()
+ROWS_AT_ONCE = 8
+_HALVINGS = 11
 
 
 def _primitive(returns: Any) -> Callable[[Callable[..., Value]], Any]:
@@ -32,6 +34,20 @@ def _primitive(returns: Any) -> Callable[[Callable[..., Value]], Any]:
     return define
 
 
+def _outlined(
+    emit: Emitter, name: str, arguments: list[Value], body: Callable[..., Value]
+) -> Value:
+    """Call `body` as a function of its own, so that the caller's variables leave it the registers."""
+    module, name = emit.builder.module, f"simcore_{name}"
+    if name not in module.globals:
+        function = ir.Function(module, ir.FunctionType(I64, [I64] * len(arguments)), name)
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        inner = Emitter(ir.IRBuilder(function.append_basic_block()))
+        inner.builder.ret(body(inner, *function.args))
+    return emit.builder.call(module.globals[name], arguments)
+
+
 def _tile_primitive(emit_tile: Callable[..., Value], isa: InstructionSet = ISA) -> Any:
     def run(
         emit: Emitter,
@@ -43,16 +59,12 @@ def _tile_primitive(emit_tile: Callable[..., Value], isa: InstructionSet = ISA) 
         values: Value,
         masks: Value,
     ) -> Value:
-        # A function of its own, so that the caller's variables do not crowd its registers.
-        arguments = [queries, query_terms, panel, corpus_terms, words, values, masks]
-        module, name = emit.builder.module, f"simcore_{emit_tile.__name__}_{isa.rows}"
-        if name not in module.globals:
-            function = ir.Function(module, ir.FunctionType(I64, [I64] * len(arguments)), name)
-            function.linkage = "internal"
-            function.attributes.add("noinline")
-            body = Emitter(ir.IRBuilder(function.append_basic_block()))
-            body.builder.ret(emit_tile(body, isa, tile.Operands(*function.args)))
-        return emit.builder.call(module.globals[name], arguments)
+        return _outlined(
+            emit,
+            f"{emit_tile.__name__}_{isa.rows}",
+            [queries, query_terms, panel, corpus_terms, words, values, masks],
+            lambda inner, *operands: emit_tile(inner, isa, tile.Operands(*operands)),
+        )
 
     return _primitive(types.int64)(run)
 
@@ -128,6 +140,79 @@ def shifted_byte_dot(emit: Emitter, query: Value, other: Value, size: Value) -> 
     return emit.call(f"llvm.vector.reduce.add.{suffix(ints)}", I32, build.load(total))
 
 
+def _emit_byte_values(emit: Emitter, *operands: Value) -> Value:
+    query, query_terms, codes, size, terms, stride, rows, count, out = operands
+    build, width, group = emit.builder, 4 * ISA.lanes, min(ISA.lanes, ROWS_AT_ONCE)
+    ints, last = vector(I32, ISA.lanes), build.sub(count, I64(1))
+    with emit.loop(0, count, group) as first:
+        places = [emit.minimum(build.add(first, I64(lane)), last) for lane in range(group)]
+        ids = [build.zext(emit.load(I32, rows, build.shl(at, I64(2))), I64) for at in places]
+        starts = [build.add(codes, build.mul(row, size)) for row in ids]
+        totals = [emit.variable(ints(None)) for _ in ids]
+        with emit.loop(0, size, width) as offset:
+            own = emit.load(vector(I8, width), query, offset)
+            own = build.bitcast(build.add(own, own.type([ISA.shift] * width)), ints)
+            for start, total in zip(starts, totals, strict=True):
+                theirs = emit.load(ints, start, offset)
+                build.store(ISA.dot_step(emit, build.load(total), own, theirs), total)
+        each = [emit.load(vector(F32, CUTOFF), terms, build.mul(row, stride)) for row in ids]
+        joined = _joined(emit, each)
+        theirs = [
+            emit.shuffle(joined, joined, list(range(term, CUTOFF * group, CUTOFF)))
+            for term in range(CUTOFF)
+        ]
+        ours = [emit.splat(emit.load(F32, query_terms, 4 * term), group) for term in range(CUTOFF)]
+        dots = _sums(emit, [build.load(total) for total in totals])
+        shifts = build.mul(
+            build.fptosi(theirs[CODE_SUM], dots.type), dots.type([ISA.shift] * group)
+        )
+        values = tile.byte_value(
+            emit, build.sub(dots, shifts), list(zip(ours, theirs, strict=True)).__getitem__
+        )
+        emit.store(values, out, build.shl(first, I64(2)))
+    return count
+
+
+def _joined(emit: Emitter, parts: list[Value]) -> Value:
+    while len(parts) > 1:
+        picks = list(range(2 * parts[0].type.count))
+        parts = [emit.shuffle(*parts[at : at + 2], picks) for at in range(0, len(parts), 2)]
+    return parts[0]
+
+
+def _sums(emit: Emitter, vectors: list[Value]) -> Value:
+    """A lane for each vector's sum. Adding them up together takes a third of the steps."""
+    count = len(vectors)
+    while len(vectors) > 1 or vectors[0].type.count > count:
+        lanes = vectors[0].type.count * min(2, len(vectors))
+        halves = list(range(0, lanes, 2)), list(range(1, lanes, 2))
+        pairs = zip(vectors[::2], vectors[1::2] or vectors, strict=True)
+        vectors = [emit.builder.add(*(emit.shuffle(a, b, h) for h in halves)) for a, b in pairs]
+    return vectors[0]
+
+
+@_primitive(types.int64)
+def byte_values(
+    emit: Emitter,
+    query: Value,
+    query_terms: Value,
+    codes: Value,
+    size: Value,
+    terms: Value,
+    stride: Value,
+    rows: Value,
+    count: Value,
+    out: Value,
+) -> Value:
+    """The byte tile's values for one query and `count` scattered rows, numbered in int32.
+
+    A row's codes take `size` bytes, and its terms lie `stride` after the last row's. A query byte
+    of `-ISA.shift` adds nothing. `out` needs room for `ROWS_AT_ONCE` more.
+    """
+    operands = [query, query_terms, codes, size, terms, stride, rows, count, out]
+    return _outlined(emit, "byte_values", operands, _emit_byte_values)
+
+
 def _emit_holds(emit: Emitter, ranked: Value, size: Value, row: Value) -> Value:
     build, keys = emit.builder, vector(I64, KEY_LANES)
     wanted = emit.splat(build.trunc(row, I32), KEY_LANES)
@@ -160,31 +245,33 @@ insert_own_key = _primitive(types.void)(_emit_insert)
 """Put a new key in its place in a ranked list that no other thread uses."""
 
 
-@_primitive(types.float32)
-def float_at(emit: Emitter, address: Value) -> Value:
-    return emit.load(F32, address)
-
-
 @_primitive(types.void)
-def insert_key(emit: Emitter, ranked: Value, size: Value, key: Value) -> Value:
-    """Put a key in its place in a ranked list, under the list's lock, unless its row is there."""
+def insert_key(emit: Emitter, ranked: Value, size: Value, key: Value, shared: Value) -> Value:
+    """Put a key in its place in a ranked list, unless its row is there. A `shared` list is locked."""
     build = emit.builder
-    lock = emit.pointer(I64, ranked)
+    lock, locks = emit.pointer(I64, ranked), build.icmp_signed("!=", shared, I64(0))
     waiting, locked = build.append_basic_block(), build.append_basic_block()
-    build.branch(waiting)
+    build.cbranch(locks, waiting, locked)
     build.position_at_end(waiting)
     before = build.atomic_rmw("xchg", lock, I64(UNLOCKED + 1), "acquire")
     build.cbranch(build.icmp_signed("==", before, I64(UNLOCKED)), locked, waiting)
     build.position_at_end(locked)
-    with build.if_then(build.icmp_unsigned("==", _emit_holds(emit, ranked, size, key), I1(0))):
-        _emit_insert(emit, ranked, size, key)
-    build.store_atomic(I64(UNLOCKED), lock, "release", 8)
+    # The worst key there is changes nothing, and costs less than a branch would.
+    key = build.select(_emit_holds(emit, ranked, size, key), I64(2**63 - 1), key)
+    key.set_metadata("unpredictable", build.module.add_metadata([]))
+    _emit_insert(emit, ranked, size, key)
+    with build.if_then(locks):
+        build.store_atomic(I64(UNLOCKED), lock, "release", 8)
 
 
-@_primitive(types.int64)
-def take_ticket(emit: Emitter, counter: Value) -> Value:
-    """Add one to a shared counter, and return what it was."""
-    return emit.builder.atomic_rmw("add", emit.pointer(I64, counter), I64(1), "monotonic")
+@_primitive(types.void)
+def append_key(emit: Emitter, bin_: Value, size: Value, key: Value) -> Value:
+    """Count a key in a shared bin, which is its count, its cutoff and then the keys that fit."""
+    build = emit.builder
+    count = build.atomic_rmw("add", emit.pointer(I64, bin_), I64(1), "monotonic")
+    offset = build.shl(build.add(count, I64(2)), I64(3))
+    with build.if_then(build.icmp_signed("<", offset, size)):
+        emit.store(key, bin_, offset)
 
 
 @_primitive(types.void)
@@ -201,6 +288,37 @@ def at_least(emit: Emitter, values: Value, cutoff: Value) -> Value:
     return emit.bits(
         emit.builder.fcmp_ordered(">=", row, emit.splat(emit.load(F32, cutoff), ISA.columns))
     )
+
+
+@_primitive(types.void)
+def bisect_cutoffs(
+    emit: Emitter, tiles: Value, count: Value, wanted: Value, bounds: Value, cutoffs: Value
+) -> Value:
+    """For each row of `count` tiles, a cutoff that `wanted` values reach, and few more.
+
+    It is sought between the two floats at `bounds`; where none is found, it stays as it was.
+    """
+    build, size = emit.builder, 4 * ISA.rows * ISA.columns
+    floats, ints = vector(F32, ISA.rows), vector(I32, ISA.rows)
+    low, high = (emit.variable(emit.splat(emit.load(F32, bounds, at), ISA.rows)) for at in (0, 4))
+    with emit.loop(0, I64(_HALVINGS), 1):
+        middle = build.fmul(build.fadd(build.load(low), build.load(high)), floats([0.5] * ISA.rows))
+        totals = [emit.variable(I64(0)) for _ in range(ISA.rows)]
+        with emit.loop(0, build.mul(count, I64(size)), size) as offset:
+            for row, total in enumerate(totals):
+                line = emit.load(
+                    vector(F32, ISA.columns), build.add(tiles, offset), size * row // ISA.rows
+                )
+                cutoff = emit.shuffle(middle, middle, [row] * ISA.columns)
+                reached = build.ctpop(emit.bits(build.fcmp_ordered(">=", line, cutoff)))
+                build.store(build.add(build.load(total), reached), total)
+        counts = ints(None)
+        for row, total in enumerate(totals):
+            counts = build.insert_element(counts, build.trunc(build.load(total), I32), I32(row))
+        enough = build.icmp_signed(">=", counts, emit.splat(build.trunc(wanted, I32), ISA.rows))
+        build.store(build.select(enough, middle, build.load(low)), low)
+        build.store(build.select(enough, build.load(high), middle), high)
+        emit.store(build.select(enough, middle, emit.load(floats, cutoffs)), cutoffs)
 
 
 @_primitive(types.void)
@@ -225,17 +343,18 @@ def _transposed(emit: Emitter, rows: list[Value]) -> list[Value]:
 
 
 @_primitive(types.void)
-def pack_codes(emit: Emitter, addresses: Value, target: Value, words: Value) -> Value:
-    """Write `ISA.lanes` rows of int8 codes, shifted, as columns of a panel.
+def pack_codes(emit: Emitter, addresses: Value, target: Value, words: Value, shift: Value) -> Value:
+    """Write `ISA.lanes` rows as columns of a panel, with `shift` added to each byte.
 
     It goes on to a whole number of vectors, so both the rows and the panel need padding.
     """
     build, lanes = emit.builder, ISA.lanes
     ints, codes = vector(I32, lanes), vector(I8, 4 * lanes)
+    shifts = emit.splat(build.trunc(shift, I8), 4 * lanes)
     starts = [emit.load(I64, addresses, 8 * row) for row in range(lanes)]
     with emit.loop(0, words, lanes) as word:
         rows = [emit.load(codes, start, build.shl(word, I64(2))) for start in starts]
-        rows = [build.bitcast(build.add(row, codes([ISA.shift] * 4 * lanes)), ints) for row in rows]
+        rows = [build.bitcast(build.add(row, shifts), ints) for row in rows]
         first = build.add(target, build.mul(word, I64(4 * ISA.columns)))
         for step, line in enumerate(_transposed(emit, rows)):
             emit.store(line, first, 4 * ISA.columns * step)
@@ -255,11 +374,6 @@ def store_transposed(emit: Emitter, values: Value, target: Value, stride: Value)
             following = rows[min(part + 1, len(rows) - 1)]
             line = emit.shuffle(rows[part], following, list(range(start, start + ISA.rows)))
             emit.store(line, target, emit.builder.mul(stride, I64(first + column)))
-
-
-@_primitive(types.int64)
-def count_bits(emit: Emitter, bits: Value) -> Value:
-    return emit.builder.ctpop(bits)
 
 
 @_primitive(types.int64)

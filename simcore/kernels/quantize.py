@@ -1,8 +1,10 @@
 """Rounding rows to int8, with a bound on what the rounding can do to a score."""
 
+from functools import partial
+
 import numpy as np
 
-from simcore.kernels.compiler import REORDER, kernel
+from simcore.kernels.compiler import REORDER, helper, kernel
 from simcore.kernels.layout import CODE_SUM, OFFSET, SCALE, TAIL
 from simcore.kernels.primitives import ISA, address, prefetch
 
@@ -11,7 +13,44 @@ LEVELS = ISA.levels
 _ERROR_RATIO = 1 / LEVELS
 
 
-@kernel(fastmath=REORDER)
+@partial(helper, fastmath=REORDER)
+def quantize_row(
+    values: np.ndarray,
+    inverse_norm: np.float32,
+    mean: np.ndarray,
+    codes: np.ndarray,
+    terms: np.ndarray,
+) -> tuple[np.float32, np.float32]:
+    """Encode y = unit row - mean, and return |y|² and y·mean.
+
+    With e the norm of a row's rounding error, the product of two rows' codes is off by at most
+    e_i|y_j| + e_j|y_i| + e_i·e_j. As ab ≤ (a²/r + r·b²)/2 for any r > 0, that is at most
+    m_i + m_j, where m = (e²/r + r|y|² + e²)/2 depends on one row alone. m is the row's offset.
+    """
+    # Non-negative floats order as their bits do, and an integer maximum vectorizes.
+    largest_bits, square, along = np.int32(0), np.float32(0), np.float32(0)
+    for column in range(len(mean)):
+        centered = values[column] * inverse_norm - mean[column]
+        largest_bits = max(largest_bits, np.float32(abs(centered)).view(np.int32))
+        square += centered * centered
+        along += centered * mean[column]
+    largest = max(np.int32(largest_bits).view(np.float32), np.float32(1e-15))
+    scale, steps = largest / np.float32(LEVELS), np.float32(LEVELS) / largest
+    error, code_sum = np.float32(0), np.float32(0)
+    for column in range(len(mean)):
+        centered = values[column] * inverse_norm - mean[column]
+        code = np.rint(centered * steps)
+        codes[column] = np.int8(np.int32(code))
+        error += (centered - code * scale) * (centered - code * scale)
+        code_sum += code
+    for column in range(len(mean), len(codes)):
+        codes[np.uint64(column)] = 0
+    terms[SCALE], terms[TAIL], terms[CODE_SUM] = scale, 0, code_sum
+    terms[OFFSET] = (error / _ERROR_RATIO + _ERROR_RATIO * square + error) / 2
+    return square, along
+
+
+@kernel()
 def quantize(
     source: np.ndarray,
     positions: np.ndarray,
@@ -22,34 +61,9 @@ def quantize(
     squares: np.ndarray,
     along_mean: np.ndarray,
 ) -> None:
-    """Encode y = unit row - mean, and report |y|² and y·mean.
-
-    With e the norm of a row's rounding error, the product of two rows' codes is off by at most
-    e_i|y_j| + e_j|y_i| + e_i·e_j. As ab ≤ (a²/r + r·b²)/2 for any r > 0, that is at most
-    m_i + m_j, where m = (e²/r + r|y|² + e²)/2 depends on one row alone. m is the row's offset.
-    """
     for row in range(len(positions)):
         if row + 2 < len(positions):
             prefetch(address(source, positions[row + 2]), source.strides[0])
-        values, inverse_norm = source[positions[row]], inverse_norms[row]
-        # Non-negative floats order as their bits do, and an integer maximum vectorizes.
-        largest_bits, square, along = np.int32(0), np.float32(0), np.float32(0)
-        for column in range(len(mean)):
-            centered = values[column] * inverse_norm - mean[column]
-            largest_bits = max(largest_bits, np.float32(abs(centered)).view(np.int32))
-            square += centered * centered
-            along += centered * mean[column]
-        largest = max(np.int32(largest_bits).view(np.float32), np.float32(1e-15))
-        scale, steps = largest / np.float32(LEVELS), np.float32(LEVELS) / largest
-        error, code_sum = np.float32(0), np.float32(0)
-        for column in range(len(mean)):
-            centered = values[column] * inverse_norm - mean[column]
-            code = np.rint(centered * steps)
-            codes[row, column] = np.int8(np.int32(code))
-            error += (centered - code * scale) * (centered - code * scale)
-            code_sum += code
-        for column in range(len(mean), codes.shape[1]):
-            codes[row, column] = 0
-        terms[row, SCALE], terms[row, TAIL], terms[row, CODE_SUM] = scale, 0, code_sum
-        terms[row, OFFSET] = (error / _ERROR_RATIO + _ERROR_RATIO * square + error) / 2
-        squares[row], along_mean[row] = square, along
+        squares[row], along_mean[row] = quantize_row(
+            source[positions[row]], inverse_norms[row], mean, codes[row], terms[row]
+        )

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from simcore.core.keys import EMPTY
 from simcore.kernels.compiler import kernel
 from simcore.kernels.layout import Side
 from simcore.kernels.panels import cosine, source_row
-from simcore.kernels.primitives import address, insert_key, key_score, make_key, prefetch
+from simcore.kernels.primitives import address, key_score, make_key, prefetch
 
 _AHEAD = 4
 
@@ -15,38 +16,41 @@ def rescore(
     queries: Side,
     corpus: Side,
     rows: np.ndarray,
-    candidates: np.ndarray,
-    width: int,
-    margin: float,
     lists: np.ndarray,
+    width: int,
     k: int,
+    margin: float,
     waiting: np.ndarray,
 ) -> int:
-    """Offer each of `rows` those of its candidates that are in `corpus`, whose ids are consecutive.
+    """In the lists of `rows`, put cosines in place of the values of those in `corpus`.
 
-    Candidates are ranked lists of `width`. Those more than `margin` below the k-th are passed over.
-    `waiting` is scratch for all the pairs. Returns how many were rescored.
+    The corpus's ids are consecutive. If they start at 0, candidates past `width`, or more than
+    `margin` below the k-th, are first dropped. `waiting` is scratch for all the pairs.
+    Returns how many were rescored.
     """
     count, first = 0, corpus.ids[0]
     for place in range(len(rows)):
-        if place + _AHEAD < len(rows):
-            prefetch(address(candidates, rows[place + _AHEAD]), candidates.strides[0])
-        keys = candidates[rows[place], 1 : 1 + width]
-        lowest = key_score(keys[min(k, len(keys)) - 1]) - margin
-        for slot in range(len(keys)):
-            j = np.int32(keys[slot]) - first
-            waiting[count, 0], waiting[count, 1] = rows[place], j
-            count += (j >= 0) & (j < len(corpus.ids)) & (key_score(keys[slot]) >= lowest)
+        prefetch(address(lists, rows[min(place + _AHEAD, len(rows) - 1)]), lists.strides[0])
+        keys = lists[rows[place]]
+        lowest = key_score(keys[min(k, width)]) - margin
+        for slot in range(1, len(keys) if first == 0 else 0):
+            keys[slot] = (
+                keys[slot] if (slot <= width) & (key_score(keys[slot]) >= lowest) else EMPTY
+            )
+        for slot in range(1, width + 1):
+            j, entry = np.int32(keys[slot]) - first, waiting[np.uint64(count)]
+            entry[0], entry[1], entry[2] = rows[place], j, slot
+            count += (j >= 0) & (j < len(corpus.ids))
     row_bytes = corpus.source.strides[0]
     for place in range(count):
+        if place + 4 * _AHEAD < count:
+            prefetch(address(corpus.positions, waiting[place + 4 * _AHEAD, 1]), 1)
+            prefetch(address(corpus.inverse_norms, waiting[place + 4 * _AHEAD, 1]), 1)
         ahead = place + _AHEAD
         if ahead < count:
             prefetch(source_row(corpus, waiting[ahead, 1]), row_bytes)
             if waiting[ahead, 0] != waiting[ahead - 1, 0]:
                 prefetch(source_row(queries, waiting[ahead, 0]), row_bytes)
-                prefetch(address(lists, waiting[ahead, 0]), 8 * k + 8)
-        i, j = waiting[place, 0], waiting[place, 1]
-        key = make_key(cosine(queries, i, corpus, j), first + j)
-        if key < lists[i, k]:
-            insert_key(address(lists, i), lists.strides[0], key)
+        i, j, slot = waiting[place, 0], waiting[place, 1], waiting[place, 2]
+        lists[i, slot] = make_key(cosine(queries, i, corpus, j), first + j)
     return count

@@ -14,7 +14,6 @@ from simcore.core.rows import NEAR_ONE
 from simcore.kernels.compiler import helper, kernel
 from simcore.kernels.layout import (
     BITS,
-    BYTES,
     CODE_SUM,
     CUTOFF,
     EMIT,
@@ -23,6 +22,7 @@ from simcore.kernels.layout import (
     RANK,
     SCALE,
     Side,
+    aligned,
 )
 from simcore.kernels.panels import (
     COLUMNS,
@@ -33,17 +33,15 @@ from simcore.kernels.panels import (
     cosine_near_one,
     fetch_words,
     pack_panels,
+    run_tile,
     source_row,
-    stage_terms,
-    word_row,
+    stage_query,
 )
 from simcore.kernels.primitives import (
     address,
+    append_key,
     at_least,
-    bit_tile,
-    byte_tile,
-    count_bits,
-    float_tile,
+    bisect_cutoffs,
     holds,
     insert_key,
     key_score,
@@ -51,11 +49,10 @@ from simcore.kernels.primitives import (
     make_key,
     prefetch,
     shifted_byte_dot,
-    take_ticket,
 )
 
 _QUEUE_DEPTH = 24
-QUEUE_SIZE = _QUEUE_DEPTH + ROWS * COLUMNS
+_QUEUE_SIZE = _QUEUE_DEPTH + ROWS * COLUMNS
 
 
 class Settings(NamedTuple):
@@ -71,6 +68,8 @@ class Settings(NamedTuple):
     """Whether corpus rows are offered each score too."""
     self_join: bool
     """Whether an id means the same on both sides, so that a row must not meet its own."""
+    shared: bool
+    """Whether another thread may write to the same lists."""
     ascending: bool
     """Whether a row meets only the later rows of its own block. Groups must be sorted."""
 
@@ -89,8 +88,30 @@ class Buffer(NamedTuple):
     values: np.ndarray
 
 
-def new_buffer(size: int) -> Buffer:
+def _new_buffer(size: int) -> Buffer:
     return Buffer(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32))
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory, beside its stage."""
+
+    queue: Buffer
+    output: Buffer
+    offers: np.ndarray
+    """Pairs of a list's address and a key for it."""
+    maxima: np.ndarray
+    seed_bounds: np.ndarray
+
+
+def new_scratch(kind: int, stage: Stage, output_pairs: int) -> Scratch:
+    bounds = (-32 * len(stage.order), 0) if kind == BITS else (-1, NEAR_ONE)
+    return Scratch(
+        _new_buffer(_QUEUE_SIZE),
+        _new_buffer(output_pairs),
+        np.empty((2 * _QUEUE_SIZE + 1, 2), np.int64),
+        aligned(stage.values.shape, np.float32),
+        np.array(bounds, np.float32),
+    )
 
 
 @helper
@@ -99,20 +120,12 @@ def _cutoff(side: ScanSide, settings: Settings, row: int) -> np.float32:
 
 
 @helper
-def _corpus_cutoff(corpus: ScanSide, settings: Settings, row: int) -> np.float32:
-    return _cutoff(corpus, settings, row) if settings.mutual else np.float32(np.inf)
-
-
-@helper
-def _offer(side: ScanSide, settings: Settings, row: int, key: int) -> None:
-    if key < side.lists[np.uint32(row), np.uint32(settings.cutoff_slot)]:
-        if settings.sink == RANK:
-            insert_key(address(side.lists, row), side.lists.strides[0], key)
-        else:
-            # A bin is its count, its cutoff, and then the keys.
-            slot = 2 + take_ticket(address(side.lists, row))
-            if slot < side.lists.shape[1]:
-                side.lists[np.uint32(row), np.uint64(slot)] = key
+def _note_offer(
+    side: ScanSide, settings: Settings, row: int, key: int, offers: np.ndarray, count: int
+) -> int:
+    """Add to the `count` offers, if the key reaches the row's cutoff. A branch would cost more."""
+    offers[np.uint64(count), 0], offers[np.uint64(count), 1] = address(side.lists, row), key
+    return count + (key < side.lists[np.uint32(row), np.uint32(settings.cutoff_slot)])
 
 
 @helper
@@ -172,25 +185,22 @@ def _drain(
     settings: Settings,
     packed_rows: np.ndarray,
     stage: Stage,
-    queue: Buffer,
+    scratch: Scratch,
     count: int,
-    output: Buffer,
     emitted: int,
 ) -> tuple[int, int]:
     """Empty the queue. Returns the pairs emitted so far, and those rescored now."""
-    rescored = 0
+    queue, output, offers, offered = scratch.queue, scratch.output, scratch.offers, 0
     if settings.rescore:
         count = _worth_rescoring(queries, corpus, settings, packed_rows, queue, count)
     for place in range(count):
-        slot = np.uint32(queue.corpus[place])
-        i, j = np.uint32(queue.queries[place]), np.uint32(packed_rows[slot])
+        i, j = (
+            np.uint32(queue.queries[place]),
+            np.uint32(packed_rows[np.uint32(queue.corpus[place])]),
+        )
         score = queue.values[place]
         if settings.rescore:
-            if score < _cutoff(queries, settings, i) and score < _corpus_cutoff(
-                corpus, settings, j
-            ):
-                continue
-            score, rescored = cosine(queries.rows, i, corpus.rows, j), rescored + 1
+            score = cosine(queries.rows, i, corpus.rows, j)
         elif score == 1 and settings.kind == FLOATS:
             score = cosine_near_one(queries.rows, i, corpus.rows, j)
         if settings.sink == EMIT:
@@ -198,12 +208,23 @@ def _drain(
             output.values[emitted] = score
             emitted += score >= settings.threshold
             continue
-        _offer(queries, settings, i, make_key(score, corpus.rows.ids[j]))
+        key = make_key(score, corpus.rows.ids[j])
+        offered = _note_offer(queries, settings, i, key, offers, offered)
         if settings.mutual:
-            _offer(corpus, settings, j, make_key(score, queries.rows.ids[i]))
-            panel, column = slot // np.uint32(COLUMNS), slot % np.uint32(COLUMNS)
-            stage.corpus_terms[panel, CUTOFF, column] = _cutoff(corpus, settings, j)
-    return emitted, rescored
+            key = make_key(score, queries.rows.ids[i])
+            offered = _note_offer(corpus, settings, j, key, offers, offered)
+    size = queries.lists.strides[0]
+    for place in range(offered):
+        target, key = offers[place, 0], offers[place, 1]
+        if settings.sink == RANK:
+            insert_key(target, size, key, settings.shared)
+        else:
+            append_key(target, size, key)
+    for place in range(count if settings.mutual and offered else 0):
+        slot = np.uint32(queue.corpus[place])
+        panel, column = slot // np.uint32(COLUMNS), slot % np.uint32(COLUMNS)
+        stage.corpus_terms[panel, CUTOFF, column] = _cutoff(corpus, settings, packed_rows[slot])
+    return emitted, count * settings.rescore
 
 
 @helper
@@ -213,43 +234,27 @@ def _fetch(side: ScanSide, settings: Settings, row: int) -> None:
 
 
 @helper
-def _tile(stage: Stage, kind: int, panel: int, into: int) -> int:
-    queries, query_terms = address(stage.queries, 0), address(stage.query_terms, 0)
-    packed, terms = address(stage.panels, panel), address(stage.corpus_terms, panel)
-    words, values, masks = len(stage.order), address(stage.values, into), address(stage.masks, 0)
-    if kind == BYTES:
-        return byte_tile(queries, query_terms, packed, terms, words, values, masks)
-    if kind == BITS:
-        return bit_tile(queries, query_terms, packed, terms, words, values, masks)
-    return float_tile(queries, query_terms, packed, terms, words, values, masks)
-
-
-@helper
-def _seed_cutoffs(stage: Stage, settings: Settings, packed: int, height: int) -> None:
+def _seed_cutoffs(stage: Stage, scratch: Scratch, settings: Settings, packed: int) -> None:
     """Work out a whole strip, and bisect for cutoffs that let just enough through.
 
-    Filling an empty list from scratch would push about k·ln(packed/k) rows in and out again.
+    Filling an empty list from scratch would push about k·ln(packed/k) rows in and out again. The
+    best value in each of 3·k shares of the columns gives nearly as good a cutoff as all would.
     """
     panels = (packed + COLUMNS - 1) // COLUMNS
-    for panel in range(panels):
-        _tile(stage, settings.kind, panel, panel)
     wanted = settings.cutoff_slot + settings.self_join
-    for slot in range(height):
-        for column in range(packed - (panels - 1) * COLUMNS, COLUMNS):
-            stage.values[panels - 1, slot, column] = np.nan
-        cutoffs, cutoff = stage.query_terms[CUTOFF], stage.query_terms[CUTOFF, slot]
-        low, high = (-32.0 * len(stage.order), 0.0) if settings.kind == BITS else (-1.0, NEAR_ONE)
-        for _ in range(12):
-            cutoffs[slot] = middle = (low + high) / 2
-            count = 0
-            for panel in range(panels):
-                values = address(stage.values[panel], slot)
-                count += count_bits(at_least(values, address(cutoffs, slot)))
-            low, high = (middle, high) if count >= wanted else (low, middle)
-            cutoff = cutoffs[slot] if count >= wanted else cutoff
-            if wanted <= count <= wanted + 1 + wanted // 8:
-                break
-        cutoffs[slot] = cutoff
+    folded = min(panels, (3 * wanted + COLUMNS - 1) // COLUMNS)
+    for panel in range(panels):
+        run_tile(stage, settings.kind, panel, panel)
+        for column in range(packed - panel * COLUMNS, COLUMNS):
+            for slot in range(ROWS):
+                stage.values[panel, slot, column] = np.nan
+        maxima = scratch.maxima[panel % folded]
+        for slot in range(ROWS):
+            for column in range(COLUMNS):
+                value, best = stage.values[panel, slot, column], maxima[slot, column]
+                maxima[slot, column] = value if (panel < folded) | (value > best) else best
+    bounds, cutoffs = address(scratch.seed_bounds, 0), address(stage.query_terms, CUTOFF)
+    bisect_cutoffs(address(scratch.maxima, 0), folded, wanted, bounds, cutoffs)
 
 
 @helper
@@ -269,8 +274,7 @@ def scan(
     settings: Settings,
     groups: np.ndarray,
     stage: Stage,
-    queue: Buffer,
-    output: Buffer,
+    scratch: Scratch,
 ) -> tuple[int, int, int]:
     """Scan groups, each (query start, query stop, corpus start, corpus stop).
 
@@ -278,6 +282,7 @@ def scan(
     the unfinished group's start is moved on, so that another call can carry on from it.
     """
     emitted = rescored = 0
+    queue, output = scratch.queue, scratch.output
     seeds = settings.sink == RANK and not (
         settings.rescore or settings.mutual or settings.ascending
     )
@@ -298,18 +303,16 @@ def scan(
             height = min(ROWS, stop - strip)
             for slot in range(ROWS):
                 row = queries.grouped[strip + min(slot, height - 1)]
-                words = address(queries.rows.words, word_row(queries.rows, settings.kind, row))
-                stage.queries[slot] = words
                 cutoff = _cutoff(queries, settings, row)
-                stage_terms(queries.rows, settings.kind, row, cutoff, stage.query_terms, slot)
+                stage_query(queries.rows, settings.kind, row, cutoff, stage, slot)
                 if strip + ROWS + slot < stop:
                     _fetch(queries, settings, queries.grouped[strip + ROWS + slot])
-            room = len(output.values) - emitted - QUEUE_SIZE
+            room = len(output.values) - emitted - _QUEUE_SIZE
             # Room for this strip and the next, which may be of the largest group there is.
             full = settings.sink == EMIT and room < 2 * stage.values.size
             seeded = seeds and stage.query_terms[CUTOFF, 0] == -np.inf
             if seeded:
-                _seed_cutoffs(stage, settings, len(packed_rows), height)
+                _seed_cutoffs(stage, scratch, settings, len(packed_rows))
 
             for panel in range(panels):
                 first = panel * COLUMNS
@@ -318,13 +321,13 @@ def scan(
                 if seeded:
                     busy = _seeded_masks(stage, panel)
                 elif not (settings.ascending and last <= queries.grouped[strip]):
-                    busy = _tile(stage, settings.kind, panel, 0)
+                    busy = run_tile(stage, settings.kind, panel, 0)
                 busy &= (1 << height) - 1
                 while busy:
                     slot = lowest_bit(busy)
                     busy &= busy - 1
                     i, mask = queries.grouped[strip + slot], stage.masks[slot]
-                    own_id = queries.rows.ids[i]
+                    own_id, values = queries.rows.ids[i], stage.values[panel * seeded, slot]
                     if settings.sieve:
                         full_words = queries.rows.full_words
                         prefetch(address(full_words, i), full_words.strides[0])
@@ -332,23 +335,16 @@ def scan(
                     while mask:
                         column = lowest_bit(mask)
                         mask &= mask - 1
-                        j = packed_rows[first + column]
-                        queue.queries[queued], queue.corpus[queued] = i, first + column
-                        queue.values[queued] = stage.values[panel * seeded, slot, column]
-                        itself = settings.self_join and corpus.rows.ids[j] == own_id
-                        queued += not (itself or (settings.ascending and j < i))
+                        j = np.uint32(packed_rows[np.uint64(first + column)])
+                        at = np.uint64(queued)
+                        queue.queries[at], queue.corpus[at] = i, first + column
+                        queue.values[at] = values[np.uint64(column)]
+                        itself = settings.self_join & (corpus.rows.ids[j] == own_id)
+                        queued += not (itself | (settings.ascending & (j < i)))
                 leaving = panel == panels - 1 and (full or strip + ROWS >= stop)
                 if queued >= _QUEUE_DEPTH or leaving:
                     emitted, count = _drain(
-                        queries,
-                        corpus,
-                        settings,
-                        packed_rows,
-                        stage,
-                        queue,
-                        queued,
-                        output,
-                        emitted,
+                        queries, corpus, settings, packed_rows, stage, scratch, queued, emitted
                     )
                     queued, rescored = 0, rescored + count
                     for slot in range(height):

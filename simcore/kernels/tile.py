@@ -123,15 +123,20 @@ def emit_byte_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Va
     dots = tile.accumulate(undo_shift, isa.dot_step, 0, operands.words, 1)
 
     def bound(row: int, part: int) -> Value:
-        def both(term: int) -> tuple[Value, Value]:
-            return tile.query_term(term, row), tile.corpus_term(term, part)
-
-        # The same to the last bit whichever row is the query.
-        rest = emit.multiply_add(*both(TAIL), build.fadd(*both(OFFSET)))
-        dot = build.sitofp(dots[row, part], tile.floats)
-        return emit.multiply_add(dot, build.fmul(*both(SCALE)), rest)
+        return byte_value(
+            emit,
+            dots[row, part],
+            lambda term: (tile.query_term(term, row), tile.corpus_term(term, part)),
+        )
 
     return tile.finish(bound)
+
+
+def byte_value(emit: Emitter, dots: Value, both: Callable[[int], tuple[Value, Value]]) -> Value:
+    """From `both` rows' terms; the same to the last bit whichever row is the query."""
+    build = emit.builder
+    rest = emit.multiply_add(*both(TAIL), build.fadd(*both(OFFSET)))
+    return emit.multiply_add(build.sitofp(dots, rest.type), build.fmul(*both(SCALE)), rest)
 
 
 def emit_bit_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Value:

@@ -169,7 +169,7 @@ class BucketsPlan(HammingPlan):
         ):
             if self.mean is None:
                 complete(job, lambda short: short.top_k(scan, met.k), span.start, met, k)  # noqa: B023
-                yield from self.scored(job, span, met, k)
+                yield span, self.scored(job, span, met, k)
             else:
                 complete(job, lambda short: scan.top_k(short, k, 0), span.start, met, k)
                 yield span, met

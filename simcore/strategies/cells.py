@@ -9,7 +9,7 @@ from simcore.core.source import Source
 from simcore.core.threads import Workers
 from simcore.engine import linking
 from simcore.engine.encoding import Block, as_bytes, code_bytes
-from simcore.engine.exact import ExactPlan, complete, rescored
+from simcore.engine.exact import ExactPlan, complete
 from simcore.engine.groups import group_by
 from simcore.engine.kmeans import (
     MOST_FLAT_CELLS,
@@ -21,13 +21,12 @@ from simcore.engine.kmeans import (
 from simcore.engine.lists import Lists, slot_count
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
+from simcore.engine.quantizer import Quantizer
 from simcore.engine.reducers import Reducer, TopK
 from simcore.engine.scan import Scan
 from simcore.execution.job import Job
+from simcore.execution.rescoring import rescored
 from simcore.strategies.base import Strategy
-
-RESCORE_MARGIN = 0.003
-"""A candidate whose int8 score is this far below the k-th is not worth rescoring."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +44,23 @@ class Cells(Strategy):
     branches: int | None = None
     rerank: int | None = None
     refine: int = 0
+    dims: int | None = None
 
     def __post_init__(self) -> None:
-        self.check_at_least(1, "cells", "probes", "branches", "rerank")
+        self.check_at_least(1, "cells", "probes", "branches", "rerank", "dims")
         self.check_at_least(0, "seed", "refine")
 
     def fit(self, job: Job) -> "CellsPlan":
-        corpus, cells = job.corpus, self.cells or usual_cell_count(job.shape[1])
+        quantizer = Quantizer(mean_of(job.corpus, job.workers))
+        if self.dims and self.dims < job.corpus.dim:
+            quantizer = Quantizer.principal(job.corpus, quantizer.mean, self.dims)
+        job.sketch(quantizer)
+        return self.trained(job, quantizer)
+
+    def trained(self, job: Job, quantizer: Quantizer) -> "CellsPlan":
+        cells, room = self.cells or usual_cell_count(job.shape[1]), job.budget / 2
         with work.phase("training"):
-            mean = mean_of(corpus, job.workers)
-            centroids = Centroids.train(corpus, mean, cells, self.seed, job.workers, job.budget / 2)
+            centroids = Centroids.train(job.corpus, quantizer, cells, self.seed, job.workers, room)
         return self.with_centroids(centroids)
 
     def with_centroids(self, centroids: Centroids) -> "CellsPlan":
@@ -98,18 +104,24 @@ class CellsPlan(Plan):
     linked: "Linked | None" = None
     """That graph, if tuning has already made it."""
 
+    @property
+    def quantizer(self) -> Quantizer:
+        return self.centroids.quantizer
+
     def row_bytes(self, source: Source) -> float:
-        return (
-            code_bytes(source.dim) + 24 + 10 * self.probes + source.float_bytes * (not self.rerank)
+        codes = (
+            self.quantizer.row_bytes if self.rerank else code_bytes(source.dim) + source.float_bytes
         )
+        return codes + 24 + 10 * self.probes
 
     def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
-        rows = as_bytes(source, self.centroids.mean, workers, floats=False)
+        rows = self.quantizer.encode(source, workers)
         return (self.centroids.nearest(rows, self.probes if asks else 1, self.branches, workers),)
 
     def encode(self, source: Source, workers: Workers) -> Block:
-        codes = as_bytes(source, self.centroids.mean, workers, floats=not self.rerank)
-        return codes.estimating() if self.rerank else codes
+        if self.rerank:
+            return self.quantizer.encode(source, workers)
+        return as_bytes(source, self.quantizer.mean, workers)
 
     def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
         count, (probed,), (theirs,) = len(self.centroids), queries.notes, corpus.notes
@@ -121,37 +133,42 @@ class CellsPlan(Plan):
 
     def top_k(self, job: Job, k: int, start: int) -> Finished:
         """A row that meets fewer than k others is compared with them all."""
-        exact = ExactPlan(mean=self.centroids.mean, spare=job.spare)
-        for span, lists in self.best_met(job, k):
-            complete(job, lambda short: short.top_k(exact, k), span.start, lists, k)
-            yield span, lists
+        exact, lists = ExactPlan(mean=self.quantizer.mean, spare=job.spare), self.best_met(job, k)
+        complete(job, lambda short: short.top_k(exact, k), 0, lists, k)
+        return job.batches(lists, start)
 
     def for_pairs(self) -> Plan:
         return replace(self, rerank=None)
 
-    def best_met(self, job: Job, k: int) -> Finished:
+    def best_met(self, job: Job, k: int) -> Lists:
         """Each query's k best among the rows that it meets, which may be fewer."""
-        everyone = slice(0, job.shape[0])
         if self.refine and job.queries is job.corpus:
             probed, lists, edges, order = self.linked or self.link(job, k)
             job = replace(probed, workers=job.workers, answer_bytes=job.answer_bytes)
             with work.phase("refining"):
-                codes = replace(self, rerank=lists.k).encode(job.corpus, job.workers)
-                linking.refine(
-                    edges, codes, order, order, max(self.refine, lists.k), lists, job.workers
+                codes, width = (
+                    self.quantizer.encode(job.corpus, job.workers),
+                    max(self.refine, lists.k),
                 )
+                linking.refine(edges, codes, order, order, width, lists, job.workers)
+            del codes
         else:
             job = replace(job.annotated(self))
             lists = self.probe(job, max(k, self.rerank or k))
             if not self.rerank:
-                yield everyone, lists
-                return
-        yield from rescored(job, everyone, lists, k, RESCORE_MARGIN, job.queries.notes[0][:, 0])
+                return lists
+        job.corpus.forget_sketch()
+        everyone, labels = slice(0, job.shape[0]), job.queries.notes[0][:, 0]
+        return rescored(job, everyone, lists, k, self.quantizer.margin, labels)
 
     def link(self, job: Job, k: int) -> "Linked":
         """A walk may go anywhere, so every row's codes, list and edges must be in memory."""
         count = max(k, self.rerank or shortest_rerank(k))
-        job.require(refining_bytes(job, count), f"refining {job.shape[0]:,} rows", "set refine=0")
+        job.require(
+            refining_bytes(job, self.quantizer, count),
+            f"refining {job.shape[0]:,} rows",
+            "set refine=0",
+        )
         plan = replace(self, rerank=count)
         job = replace(job.annotated(plan))
         lists, order = plan.probe(job, count), np.argsort(job.corpus.notes[0][:, 0], kind="stable")
@@ -184,5 +201,5 @@ def shortest_rerank(k: int) -> int:
     return slot_count(k + 2 + k // 8) - 1
 
 
-def refining_bytes(job: Job, count: int) -> int:
-    return job.shape[0] * (code_bytes(job.corpus.dim) + 16 * slot_count(count) + 150)
+def refining_bytes(job: Job, quantizer: Quantizer, count: int) -> int:
+    return job.shape[0] * (quantizer.row_bytes + 16 * slot_count(count) + 150)

@@ -7,27 +7,27 @@ import numpy as np
 
 from simcore import kernels
 from simcore.core import keys, work
-from simcore.core.rows import Floats, Ints, read_rows, sample_ids
+from simcore.core.rows import Ints, sample_ids
 from simcore.core.source import Source
-from simcore.core.threads import Workers, per_thread, spans
+from simcore.core.threads import per_thread, spans
 from simcore.engine import costs
-from simcore.engine.encoding import Block, as_bytes, as_floats, as_head
+from simcore.engine.encoding import Block, as_floats
 from simcore.engine.exact import ExactPlan, complete
 from simcore.engine.kmeans import cells_for_tuning
-from simcore.engine.linking import link, new_walker
+from simcore.engine.linking import link
 from simcore.engine.lists import Lists, slot_count
-from simcore.engine.pca import PCA_ROWS, leading_axes, mean_of
+from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
+from simcore.engine.quantizer import Quantizer
 from simcore.engine.sampling import TruePairs
 from simcore.engine.single import QuerySearch, Search
 from simcore.execution.job import Job
-from simcore.kernels.layout import SCALE, aligned, read_only
+from simcore.kernels.layout import aligned, read_only
 from simcore.strategies.base import Strategy
 from simcore.strategies.cells import Cells
 from simcore.strategies.simd import kept_exact_plan
 
 _LINKING_PROBES = 14
-_KEPT_VARIANCE = 0.95
 _TUNING_QUERIES = 2000
 _NEAR_COPY = 0.04
 
@@ -57,24 +57,31 @@ class Graph(Strategy):
         size = len(source) * (source.float_bytes + 2 * source.dim + 24 * self.degree + 200)
         job.require(size, f"a graph of {len(source):,} rows", "use cells or recall=")
         whole = source if source.in_memory else Source.of(source.read(workers))
-        mean = mean_of(whole, workers)
+        job = replace(job.asking(whole), corpus=whole, self_join=True, budget=np.inf)
+        spare = kernels.graph.TERM_BYTES
+        quantizer = Quantizer.principal(whole, mean_of(whole, workers), self.dims, 64, spare)
+        job.sketch(quantizer)
         with work.phase("linking"):
-            edges = self._link(
-                replace(job.asking(whole), corpus=whole, self_join=True, budget=np.inf)
-            )
-        with work.phase("projecting"):
-            graph = self._encode(as_bytes(whole, mean, workers), mean, edges, workers)
+            edges = self._link(job, quantizer)
+        codes, rows = _with_terms(quantizer.encode(whole, workers)), len(whole)
+        whole.forget_sketch()
+        entries = np.sort(sample_ids(rows, min(rows, 64 + math.isqrt(rows) // 2), self.seed))
+        entry_codes = aligned((len(entries), codes.shape[1]), np.int8)
+        entry_codes[:] = codes[entries]
+        axes = _with_terms(quantizer.axis_codes)
+        arrays = edges, codes, axes, quantizer.mean, entries, entry_codes
+        graph = kernels.graph.Graph(*map(read_only, arrays), quantizer.margin)
         return GraphPlan(graph=graph, width=self.width, **self.labels)
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
         return ["graph:width=10/16/32/64"] if job == "query" else []
 
-    def _link(self, job: Job) -> np.ndarray:
+    def _link(self, job: Job, quantizer: Quantizer) -> np.ndarray:
         count = slot_count(self.degree - 1) - 1
         cells = Cells(
             cells_for_tuning(len(job.corpus)), _LINKING_PROBES, self.seed, rerank=count
-        ).fit(job)
+        ).trained(job, quantizer)
         job = job.annotated(cells)
         order = np.argsort(job.corpus.notes[0][:, 0], kind="stable")
         codes = cells.encode(job.corpus, job.workers)
@@ -82,36 +89,15 @@ class Graph(Strategy):
             cells.probe(job, count), codes, order, self.degree, self.degree * 3 // 4, job.workers
         )
 
-    def _encode(self, full: Block, mean: Floats, edges: np.ndarray, workers: Workers) -> Any:
-        rows, dim = full.rows, len(mean)
-        sample = rows.select(sample_ids(len(rows), PCA_ROWS, 0))
-        axes = leading_axes(sample, mean, self.dims, _KEPT_VARIANCE, spare_bytes=8)
-        codes = _with_terms(as_head(full, mean, axes, workers), full.shared, axes.shape[1])
-        units = as_bytes(Source.of(read_rows(axes.T.copy(), workers)), np.zeros(dim, "f4"), workers)
-        # How far the leading dimensions alone are off, between neighbors.
-        some = sample_ids(len(rows), 1000, 1)
-        a, b = rows.unit(some) - mean, rows.unit(edges[some, 1]) - mean
-        error = (
-            np.std(np.vecdot(a, b) - np.vecdot(a @ axes, b @ axes)) + 0.002 * np.vecdot(a, a).mean()
-        )
-        entries = np.sort(
-            sample_ids(len(rows), min(len(rows), 64 + math.isqrt(len(rows)) // 2), self.seed)
-        )
-        entry_codes = aligned((len(entries), codes.shape[1]), np.int8)
-        entry_codes[:] = codes[entries]
-        arrays = edges, codes, _with_terms(units, 0, dim), mean, entries, entry_codes
-        return kernels.graph.Graph(*map(read_only, arrays), 1.5 * float(error))
 
-
-def _with_terms(block: Block, offsets: Any, dim: int) -> np.ndarray:
-    """Rows of codes that end in their scale and offset, so that one fetch brings all."""
+def _with_terms(block: Block) -> np.ndarray:
+    """Rows of codes that end in their terms."""
     assert block.words is not None
-    codes = block.words
-    if codes.shape[1] < dim + 8:
+    codes, spare = block.words, kernels.graph.TERM_BYTES
+    if codes.shape[1] < 4 * block.width + spare:
         codes = aligned((len(block), codes.shape[1] + 64), np.int8)
         codes[:, :-64], codes[:, -64:] = block.words, 0
-    terms = codes.view(np.float32)
-    terms[:, -2], terms[:, -1] = block.terms[:, SCALE], offsets
+    codes[:, -spare:] = block.terms.view(np.int8)
     return codes
 
 
@@ -154,11 +140,8 @@ class GraphPlan(Plan):
                 )
                 work.count(pairs_screened=met, words_screened=met * self.graph.codes.shape[1] // 4)
 
-            step = min(
-                costs.LONGEST_TASK_NS / costs.graph_ns(width, self.graph.codes.shape[1]),
-                len(lists) / job.workers.threads,
-            )
-            job.workers.map(walk, spans(len(lists), max(16, int(step))), "Walking")
+            step = costs.LONGEST_TASK_NS / costs.graph_ns(width, self.graph.codes.shape[1])
+            job.workers.map(walk, job.workers.shares(len(lists), step, 16), "Walking")
             complete(job, lambda short: short.top_k(exact, k), span.start, lists, k)
             yield span, lists
 
@@ -177,7 +160,8 @@ class GraphPlan(Plan):
         return max(k, self.width * max(k, self.tuned_k or k) // (self.tuned_k or k))
 
     def _walker(self, width: int) -> Any:
-        return new_walker(self.graph.edges, self.graph.axes.shape[1], width)
+        edges, size = self.graph.edges, self.graph.axes.shape[1]
+        return kernels.graph.new_walker(edges, size, width, len(self.graph.entries))
 
 
 def cheapest_index(job: Job, recall: float) -> Plan:

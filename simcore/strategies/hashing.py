@@ -13,7 +13,6 @@ from simcore.core.source import Source, row_chunks
 from simcore.core.threads import Workers, spans
 from simcore.engine import ranking
 from simcore.engine.encoding import Block, as_bits
-from simcore.engine.exact import rescored
 from simcore.engine.groups import Candidates
 from simcore.engine.lists import Lists
 from simcore.engine.plan import Finished, Plan
@@ -22,6 +21,7 @@ from simcore.engine.reducers import Dense, Reducer, Threshold, TopK
 from simcore.engine.scan import Scan
 from simcore.engine.single import QuerySearch, hamming_search
 from simcore.execution.job import Job
+from simcore.execution.rescoring import rescored
 from simcore.strategies.base import Strategy
 from simcore.workers import default_threads
 
@@ -127,19 +127,18 @@ class HammingPlan(Plan):
         for span, nearest in job.top_k(
             self, self.candidate_count(k, job.shape[1] - job.self_join), start
         ):
-            yield from self.scored(job, span, nearest, k)
+            yield span, self.scored(job, span, nearest, k)
 
-    def scored(self, job: Job, span: slice, nearest: Lists, k: int) -> Finished:
+    def scored(self, job: Job, span: slice, nearest: Lists, k: int) -> Lists:
         """From lists of the nearest codes to lists of cosines, or of their estimates."""
         if self.rerank != 0:
-            yield from rescored(job, span, nearest, k, np.inf)
-            return
+            return rescored(job, span, nearest, k, np.inf)
         ours, theirs = Signs(*job.queries.notes).lengths[span], Signs(*job.corpus.notes).lengths
         for chunk in row_chunks(nearest.slots):
             ids, closeness = keys.unpack(nearest.keys[chunk])
             scores = self._estimates(ours[chunk, None], theirs[ids], -closeness)
             nearest.keys[chunk] = keys.best(k, keys.pack(ids, scores))
-        yield span, nearest
+        return nearest
 
     def _estimates(self, a: Floats, b: Floats, distances: Floats) -> Floats:
         """Cosines from rows' lengths: a bit differs with chance θ/π, θ seen from the center."""

@@ -92,15 +92,14 @@ def kept_exact_plan(job: Job) -> ExactPlan:
 def _warm_start(job: Job, plan: Plan, k: int) -> tuple[Job, Lists]:
     """Good lists with true scores, and the job less the memory that they take."""
     with work.phase("warm start"):
-        known = Lists.ranked(job.shape[0], k, job.allocate)
-        quick = replace(job, answer_bytes=1)
         # Cells read the input many times over, which only memory or a mapped file makes cheap.
         if job.corpus.in_memory or job.corpus.inverse_norms is not None:
             cells = Cells(max(1, usual_cell_count(min(job.shape)) // 2), _WARM_PROBES, rerank=k)
-            found = cells.fit(quick).best_met(quick, k)
-        else:
-            found = _among_a_few(quick, plan, k)
-        for span, lists in found:
+            known = cells.fit(replace(job)).best_met(replace(job), k)
+            job.budget -= known.slots.nbytes * known.in_memory
+            return job, known
+        known = Lists.ranked(job.shape[0], k, job.allocate)
+        for span, lists in _among_a_few(replace(job, answer_bytes=1), plan, k):
             known.store(span, lists)
     return job, known
 

@@ -6,37 +6,39 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simcore.core import keys
-from simcore.core.rows import Floats, Ints, sample_ids
+from simcore.core.rows import Ints, sample_ids
 from simcore.core.source import Source
 from simcore.core.threads import Workers
 from simcore.engine import found
-from simcore.engine.encoding import Block, as_bytes, code_bytes
-from simcore.engine.exact import ExactPlan, rescored
-from simcore.engine.lists import slot_count
+from simcore.engine.encoding import Block
+from simcore.engine.exact import ExactPlan
+from simcore.engine.lists import Lists, slot_count
 from simcore.engine.pca import mean_of
-from simcore.engine.plan import Finished, Plan
+from simcore.engine.plan import Plan
 from simcore.engine.pruning import PairSample, head_for_threshold
+from simcore.engine.quantizer import Quantizer
 from simcore.engine.reducers import Reducer
 from simcore.engine.sampling import TruePairs
 from simcore.engine.scan import Scan
 from simcore.execution.job import Job
 from simcore.execution.pairs import pair_batches
-from simcore.strategies.cells import RESCORE_MARGIN
+from simcore.execution.rescoring import rescored
+from simcore.kernels.layout import RANK
 
 
 @dataclass(frozen=True, kw_only=True)
 class _EstimatePlan(Plan):
     """Every pair, ranked on int8 scores."""
 
-    mean: Floats
+    quantizer: Quantizer
 
     streams: ClassVar[bool] = True
 
     def row_bytes(self, source: Source) -> float:
-        return code_bytes(source.dim) + 24
+        return self.quantizer.row_bytes + 24
 
     def encode(self, source: Source, workers: Workers) -> Block:
-        return as_bytes(source, self.mean, workers, floats=False).estimating()
+        return self.quantizer.encode(source, workers)
 
     def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
         Scan(queries, corpus, workers, False, reducer.self_join).reduce(reducer)
@@ -46,9 +48,13 @@ def widest_rerank(k: int) -> int:
     return slot_count(max(k + 24, 3 * k // 2)) - 1
 
 
-def true_neighbors(job: Job, size: int) -> tuple[TruePairs, Ints]:
-    """Those of some of the queries; and each one's rank by int8 score, if that would keep it."""
-    k, mean = job.goal, mean_of(job.corpus, job.workers)
+def true_neighbors(job: Job, size: int, quantizer: Quantizer | None) -> tuple[TruePairs, Ints]:
+    """Those of some of the queries; and each one's rank by its estimate, if that would keep it.
+
+    With a quantizer they are the best of a long list of estimates. Where one of them is near the
+    list's end, others may lie past it, so all of that row's rank last.
+    """
+    k = job.goal
     copies = np.ones(job.shape[1], np.int32) if job.copies is None else job.copies
     drawn: Any
     if job.self_join:  # a row is drawn as often as the rows that it stands for would be
@@ -59,35 +65,32 @@ def true_neighbors(job: Job, size: int) -> tuple[TruePairs, Ints]:
     asking = job.asking(job.queries.select(rows))
     wide = min(widest_rerank(k), job.shape[1] - job.self_join)
 
-    def gathered(batches: Finished) -> keys.Keys:
-        return np.concatenate([lists.keys for _, lists in batches])
-
-    rough, best = [], []
-    for span, lists in asking.top_k(_EstimatePlan(mean=mean), wide):
-        rough.append(lists.keys)
-        best.append(gathered(rescored(asking, span, lists, k, np.inf)))
-    (rough_ids, estimates), truth = keys.unpack(np.concatenate(rough)), np.concatenate(best)
-    # Where even the end of the rough list is within the rounding, a neighbor may lie past it.
-    rounding = np.abs(estimates[:, :k] - keys.scores_of(truth)).max(axis=1)
-    doubtful = keys.scores_of(truth[:, -1]) - estimates[:, -1] < 3 * np.maximum(
-        rounding, rounding.mean()
-    )
-    if len(again := np.flatnonzero(doubtful)):
-        truth[again] = gathered(
-            job.asking(job.queries.select(rows[again])).top_k(ExactPlan(mean=mean), k)
+    if quantizer is None:
+        found = asking.top_k(ExactPlan(mean=mean_of(job.corpus, job.workers)), k)
+        partners = np.concatenate([keys.ids_of(lists.keys) for _, lists in found])
+        ranks = np.zeros_like(partners)
+    else:
+        found = asking.top_k(_EstimatePlan(quantizer=quantizer), wide)
+        rough = Lists(np.concatenate([lists.slots for _, lists in found]), RANK, wide)
+        rough_ids, estimates = keys.unpack(rough.keys)
+        partners = keys.ids_of(rescored(asking, slice(None), rough, k, np.inf).keys)
+        ranks = _places(partners, rough_ids)
+        spilled = (ranks >= wide - (wide - k) // 3).any(axis=1, keepdims=True)
+        passed_over = (
+            np.take_along_axis(estimates, ranks, 1) < estimates[:, k - 1 : k] - quantizer.margin
         )
-    partners = keys.ids_of(truth)
-    rough_ids[estimates < estimates[:, k - 1 : k] - RESCORE_MARGIN] = -1
-    ranks = np.array([_places(*row, wide) for row in zip(partners, rough_ids, strict=True)])
+        ranks[spilled | passed_over] = wide
     own_copies = (copies[rows, None] - 1) if job.self_join else 0
     before = own_copies + np.cumsum(copies[partners], axis=1) - copies[partners]
     weights = np.clip(k - before, 0, copies[partners])
     return TruePairs.of_neighbors(drawn, partners[places], weights[places]), ranks[places].ravel()
 
 
-def _places(wanted: Ints, among: Ints, absent: int) -> Ints:
-    same = wanted[:, None] == among
-    return np.where(same.any(axis=1), same.argmax(axis=1), absent)
+def _places(wanted: Ints, among: Ints) -> Ints:
+    """Row by row, where each wanted id is among the others."""
+    tags = np.arange(len(among))[:, None] << 32
+    order = np.argsort((tags | among).ravel())
+    return order[np.searchsorted((tags | among).ravel()[order], tags | wanted)] % among.shape[1]
 
 
 def true_pairs(job: Job, flip: bool, size: int) -> TruePairs:

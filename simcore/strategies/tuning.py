@@ -18,7 +18,9 @@ from simcore.core.threads import Workers
 from simcore.engine import costs, found, linking
 from simcore.engine.kmeans import CELLS_PER_BRANCH, MOST_FLAT_CELLS, cells_for_tuning
 from simcore.engine.lists import Lists
+from simcore.engine.pca import MOST_AXES, mean_of
 from simcore.engine.plan import Plan
+from simcore.engine.quantizer import Quantizer
 from simcore.engine.sampling import TruePairs
 from simcore.execution.job import Job
 from simcore.strategies.buckets import guaranteed
@@ -32,6 +34,7 @@ from simcore.strategies.simd import Simd
 from simcore.strategies.truth import true_neighbors, true_pairs, widest_rerank
 
 _SAMPLE_ROWS = 640
+_USUAL_PAIRS_MET = 3500
 
 
 def cheapest_plan(job: Job, recall: float) -> Plan:
@@ -42,21 +45,45 @@ def cheapest_plan(job: Job, recall: float) -> Plan:
         with work.phase("tuning"):
             quiet = replace(job, workers=Workers(job.workers.threads), answer_bytes=1)
             plan = (_for_pairs if job.kind == "pairs" else _for_top_k)(quiet, recall, to_beat)
+    if plan is None:
+        job.corpus.forget_sketch()
     return plan or Simd().fit(job)
 
 
 def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
     size = min(max(_SAMPLE_ROWS, job.shape[0] // 700), 4 * _SAMPLE_ROWS)
-    sample, ranks = true_neighbors(job, size)
-    # The shortest list in which int8 scores lose only a small part of what may be lost.
-    for rerank in range(shortest_rerank(job.goal), widest_rerank(job.goal) + 1, 8):
-        lost = ranks >= rerank
-        if sample.weights @ lost <= (1 - recall) / 5 * sample.totals.sum():
-            return _tuned_cells(job, recall, [sample], Cells(rerank=rerank), lost, to_beat)
+    for quantizer in _quantizers(job):
+        job.sketch(quantizer)
+        sample, ranks = true_neighbors(job, size, quantizer)
+        # The shortest list in which estimates lose only a small part of what may be lost.
+        for rerank in range(shortest_rerank(job.goal), widest_rerank(job.goal) + 1, 8):
+            lost = ranks >= rerank
+            if sample.weights @ lost <= (1 - recall) / 4 * sample.totals.sum():
+                base = Cells(rerank=rerank)
+                return _tuned_cells(job, recall, [sample], base, quantizer, lost, to_beat)
     # Near-ties all around: rows must be compared exactly, which costs more the more of them tie.
     crowded, dim = np.mean(ranks >= widest_rerank(job.goal)), job.corpus.dim
     to_beat /= 1.5 + 4 * crowded * costs.rescore_ns(dim) / costs.screen_ns(dim)
-    return _tuned_cells(job, recall, [sample], Cells(), False, to_beat)
+    if _cells_ns(job, _least_probing(job, Cells())) >= to_beat:
+        return None
+    sample, _ = true_neighbors(job, size, None)
+    return _tuned_cells(job, recall, [sample], Cells(), quantizer, False, to_beat)
+
+
+def _quantizers(job: Job) -> list[Quantizer]:
+    """Of the principal axes, if that would save more than it costs; and of every dimension."""
+    whole, dim = Quantizer(mean_of(job.corpus, job.workers)), job.corpus.dim
+    saving = job.shape[0] * _USUAL_PAIRS_MET * costs.screen_ns(dim) / 2
+    if saving < job.workers.threads * costs.pca_ns(dim, MOST_AXES) + job.shape[1] * costs.sketch_ns(
+        dim
+    ):
+        return [whole]
+    principal = Quantizer.principal(job.corpus, whole.mean, None)
+    return [principal, whole] if principal.dims <= 0.8 * dim else [whole]
+
+
+def _least_probing(job: Job, base: Cells) -> Cells:
+    return replace(base, cells=cells_for_tuning(min(job.shape[1], 4 * job.shape[0])), probes=1)
 
 
 def _for_pairs(job: Job, recall: float, to_beat: float) -> Plan | None:
@@ -74,7 +101,15 @@ def _for_pairs(job: Job, recall: float, to_beat: float) -> Plan | None:
                 for flip, size, s in zip(flips, sizes, samples, strict=True)
             ]
         if all(sample.could_show(recall) for sample in samples):
-            plan = _tuned_cells(job, recall, samples, Cells(), False, min(cost, to_beat))
+            plan = _tuned_cells(
+                job,
+                recall,
+                samples,
+                Cells(),
+                Quantizer(mean_of(job.corpus, job.workers)),
+                False,
+                min(cost, to_beat),
+            )
             if plan:
                 return plan
         if cost < to_beat and 12 * tables.tables * sum(job.shape) < job.budget:
@@ -83,16 +118,25 @@ def _for_pairs(job: Job, recall: float, to_beat: float) -> Plan | None:
 
 
 def _tuned_cells(
-    job: Job, recall: float, samples: list[TruePairs], base: Cells, lost: Any, to_beat: float
+    job: Job,
+    recall: float,
+    samples: list[TruePairs],
+    base: Cells,
+    quantizer: Quantizer,
+    lost: Any,
+    to_beat: float,
 ) -> CellsPlan | None:
     """The cheapest probing that satisfies every sample. `lost` marks pairs that none would find."""
-    cells = cells_for_tuning(min(job.shape[1], 4 * job.shape[0]))
-    if _cells_ns(job, base := replace(base, cells=cells, probes=1)) >= to_beat:
+    base = replace(
+        _least_probing(job, base), dims=None if quantizer.axes is None else quantizer.dims
+    )
+    if _cells_ns(job, base) >= to_beat:
         return None
-    centroids, options = base.fit(job).centroids, {}
+    centroids, options = base.trained(job, quantizer).centroids, {}
+    cells = len(centroids)
     # Each way to probe, and the recall that its probing must reach.
     goals = {base: recall}
-    if base.rerank and job.self_join and refining_bytes(job, base.rerank) < job.budget:
+    if base.rerank and job.self_join and refining_bytes(job, quantizer, base.rerank) < job.budget:
         goals[replace(base, refine=base.rerank)] = 1 - costs.refining_gain(recall) * (1 - recall)
     for most in 15, 31, 63, 127, 255:
         branches = None if cells <= MOST_FLAT_CELLS else 6 + most // 4
@@ -138,14 +182,20 @@ def _tuned_beam(
 
 def _cells_ns(job: Job, spec: Cells) -> float:
     assert spec.cells
-    (queries, corpus), dim, k = job.shape, job.corpus.dim, job.goal if job.kind == "top-k" else 0
+    (queries, corpus), dim, k = (
+        job.shape,
+        spec.dims or job.corpus.dim,
+        job.goal if job.kind == "top-k" else 0,
+    )
     centroids = min(spec.cells, spec.branches * CELLS_PER_BRANCH if spec.branches else spec.cells)
     assigning = costs.probe_ns(dim, centroids) + costs.list_ns(spec.probes, centroids)
     # Rows gather in the large cells.
     size = 1.25 * corpus / spec.cells
     each = assigning + spec.probes * costs.probe_ns(dim, size)
     if k:
-        each += costs.list_ns(spec.rerank or k, size * spec.probes) + k * costs.rescore_ns(dim)
+        each += costs.list_ns(spec.rerank or k, size * spec.probes) + k * costs.rescore_ns(
+            job.corpus.dim
+        )
     each += costs.refine_ns(spec.refine, dim) if spec.refine else 0
     return queries * each + (not job.self_join) * corpus * costs.probe_ns(dim, centroids)
 

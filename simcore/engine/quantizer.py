@@ -1,0 +1,96 @@
+"""int8 codes for ranking: their product estimates a cosine, and does not bound it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from simcore.core.mapping import release
+from simcore.core.rows import Floats, Rows, read_rows
+from simcore.core.source import Source, as_index, take_rows
+from simcore.core.threads import Workers
+from simcore.engine import dense
+from simcore.engine.encoding import Block, Codes, as_bytes, as_estimates, code_bytes
+from simcore.engine.pca import MOST_AXES, principal_axes
+from simcore.kernels.layout import OFFSET, TAIL, TAIL_AGREEMENT
+
+_KEPT_VARIANCE = 0.95
+_SAMPLE_ROWS = 2048
+_ROUNDING_MARGIN, _TAIL_MARGIN = 0.003, 0.15
+
+
+@dataclass(frozen=True)
+class Quantizer:
+    """Of every dimension of the centered rows; or, with `axes`, of their parts along those."""
+
+    mean: Floats
+    axes: Floats | None = None
+    margin: float = _ROUNDING_MARGIN
+    """A candidate whose estimate is this far below the k-th is not worth rescoring."""
+
+    @classmethod
+    def principal(
+        cls, source: Source, mean: Floats, dims: int | None, step: int = 32, spare: int = 0
+    ) -> "Quantizer":
+        """On `dims` principal axes; or on most of the variance, in a whole step less `spare`."""
+        rows = source.sample(min(_SAMPLE_ROWS, max(1024, (1 << 21) // source.dim)), Workers())[1]
+        axes, left_out = principal_axes(rows, mean, min(source.dim, max(dims or 0, MOST_AXES)))
+        if dims is None:
+            needed = np.count_nonzero(left_out > (1 - _KEPT_VARIANCE) * left_out[0])
+            dims = max(1, int(needed + spare + 0.75 * step) // step) * step - spare
+        axes = np.ascontiguousarray(axes[:, :dims])
+        return cls(mean, axes, _ROUNDING_MARGIN + _TAIL_MARGIN * float(left_out[axes.shape[1]]))
+
+    @property
+    def dims(self) -> int:
+        return len(self.mean) if self.axes is None else self.axes.shape[1]
+
+    @property
+    def row_bytes(self) -> int:
+        return code_bytes(self.dims)
+
+    @cached_property
+    def axis_codes(self) -> Block:
+        assert self.axes is not None
+        source = Source.of(read_rows(self.axes.T.copy(), Workers()))
+        return _plain(as_bytes(source, np.zeros_like(self.mean), Workers()))
+
+    def encode(self, source: Source, workers: Workers) -> Block:
+        if self.axes is None:
+            return as_bytes(source, self.mean, workers, floats=False).estimating()
+        if "sketch" not in source.cache:
+            kept = [take_rows(part, as_index(source.ids)) for part in source.sketch]
+            source.cache["sketch"] = kept or self._project(
+                source, workers, Codes(len(source), self.dims)
+            )
+        return as_estimates(source, self.dims, *source.cache["sketch"], workers)
+
+    def keep(self, source: Source, workers: Workers, allocate: Callable[..., np.ndarray]) -> None:
+        """Encode a whole input once, so that no selection of its rows need be read again."""
+        source.forget_sketch()
+        if self.axes is not None:
+            source.sketch += self._project(source, workers, Codes(len(source), self.dims, allocate))
+
+    def _project(self, source: Source, workers: Workers, into: Codes) -> list[np.ndarray]:
+        """Through the int8 tile, as BLAS would round a row by its place in a batch."""
+        axes = self.axis_codes
+
+        def project(span: slice, rows: Rows) -> None:
+            full = as_bytes(Source.of(rows, chunk_rows=len(rows)), self.mean, Workers())
+            heights = np.empty((len(rows), self.dims), np.float32)
+            dense.matrix(_plain(full), axes, heights, Workers())
+            ones, zeros = np.ones(len(rows), np.float32), np.zeros(self.dims, np.float32)
+            into.fill(span, heights, np.arange(len(rows), dtype=np.int32), ones, zeros)
+            tails = np.maximum(full.squares - into.squares[span], 0)
+            into.terms[span, TAIL] = np.sqrt(np.float32(TAIL_AGREEMENT) * tails)
+            into.terms[span, OFFSET] = full.shared
+            release(into.codes[span])
+
+        source.map(project, workers)
+        return [into.codes, into.terms]
+
+
+def _plain(block: Block) -> Block:
+    """Codes whose tile value is only their product."""
+    return replace(block, shared=np.zeros(len(block), np.float32)).estimating()
