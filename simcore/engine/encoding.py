@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -163,8 +163,8 @@ def reusable_query(
 
     def quantizer(values: Floats, center: Floats, into: Block, squares: Any) -> Callable[[], None]:
         inputs = map(read_only, (values, rows.positions, rows.inverse_norms, center))
-        arguments = *inputs, into.words, into.terms, squares, along
-        return partial(kernels.compiler.bound(kernels.quantize.quantize, *arguments), *arguments)
+        outputs = into.words, into.terms, squares, along
+        return kernels.compiler.bound(kernels.quantize.quantize, *inputs, *outputs)
 
     whole = quantizer(rows.source, mean, full, full.squares)
     head = None if axes is None else quantizer(projected, mean @ axes, block, squares)

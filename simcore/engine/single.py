@@ -16,24 +16,20 @@ from simcore.kernels.layout import BITS, aligned
 if TYPE_CHECKING:
     from simcore.engine.planes import Planes
 
-Search = Callable[[np.ndarray], object]
-"""Offers the neighbors of the query, as it then stands, to a ranked list of shape (1, slots)."""
-QuerySearch = Callable[[Block, int, Any], Search]
-"""Makes one thread's `Search`, from the one-row block that holds each query, k and a `Naming`."""
+Search = Callable[[], object]
+QuerySearch = Callable[[Block, np.ndarray, int, Any], Search]
+"""Makes one thread's search, from the one-row block that holds each query in turn, the ranked list
+of shape (1, slots) that is offered its neighbors, k and a `Naming`."""
 
 
 def exact_search(
-    mean: Floats, axes: Floats | None, corpus: Block, query: Block, k: int, naming: Any
+    mean: Floats, axes: Floats | None, corpus: Block, query: Block, best: np.ndarray, *rest: Any
 ) -> Search:
     codes, encode = reusable_query(query.rows, mean, axes)
-    fixed, empty = (codes.side, corpus.side, np.empty(256, np.int32)), Lists.ranked(1, k).slots[0]
-    screen = kernels.compiler.bound(kernels.single.screen_all, *fixed, empty, k, naming)
-
-    def search(best: np.ndarray) -> None:
-        encode()
-        screen(*fixed, best[0], k, naming)
-
-    return search
+    screen = kernels.compiler.bound(
+        kernels.single.screen_all, codes.side, corpus.side, np.empty(264, "f4"), best[0], *rest
+    )
+    return lambda: (encode(), screen())
 
 
 def hamming_search(
@@ -41,6 +37,7 @@ def hamming_search(
     corpus: Block,
     candidates: Callable[[int, int], int],
     query: Block,
+    best: np.ndarray,
     k: int,
     naming: Any,
 ) -> Search:
@@ -48,32 +45,31 @@ def hamming_search(
     stage.corpus_terms[:] = np.inf
     panels = corpus.built("panels", partial(_packed, corpus))
     scratch = np.empty(query.width + corpus.width, np.float32)
-    empty = Lists.ranked(1, count).slots[0]
     fixed = query.side, planes.block.side, planes.center, corpus.side, panels, stage, scratch
-    scan = kernels.compiler.bound(
-        kernels.single.hash_and_scan, *fixed, empty, count, empty, k, naming
+    nearest = Lists.ranked(1, count).slots[0]
+    return kernels.compiler.bound(
+        kernels.single.hash_and_scan, *fixed, nearest, count, best[0], k, naming
     )
-    return lambda best: scan(*fixed, empty.copy(), count, best[0], k, naming)
 
 
 def foreign_search(
-    ask: Callable[[Floats, int, int], Ranked], corpus: Block, query: Block, k: int, naming: Any
+    ask: Callable[[Floats, int, int], Ranked],
+    corpus: Block,
+    query: Block,
+    best: np.ndarray,
+    k: int,
+    naming: Any,
 ) -> Search:
     """`ask(unit queries, count, threads)` is another library's search."""
-    sides, count, rows = (query.side, corpus.side), min(k, len(corpus)), query.rows
-    kinds = np.empty((1, 1), np.int64), np.empty((1, 1), np.float32), np.empty(1, np.int64)
-    offer = kernels.compiler.bound(kernels.single.offer_foreign, *sides, *kinds, k, naming)
+    count, rows = min(k, len(corpus)), query.rows
+    ids, scores = np.empty((1, count), np.int64), np.empty((1, count), np.float32)
+    offer = kernels.compiler.bound(
+        kernels.single.offer_foreign, query.side, corpus.side, ids, scores, best[0], k, naming
+    )
 
-    def search(best: np.ndarray) -> None:
-        ids, scores = ask(rows.source * rows.inverse_norms, count, 1)
-        offer(
-            *sides,
-            np.ascontiguousarray(ids, np.int64),
-            np.ascontiguousarray(scores, np.float32),
-            best[0],
-            k,
-            naming,
-        )
+    def search() -> None:
+        ids[:], scores[:] = ask(rows.source * rows.inverse_norms, count, 1)
+        offer()
 
     return search
 

@@ -28,18 +28,18 @@ def single_search(
     segments: tuple[Segment, ...], k: int, spec: str, recall: float | None
 ) -> SingleSearch | None:
     """None unless every segment's plan has such a search."""
-    dim, searches = segments[0].rows.dim, []
+    dim, searches, best = segments[0].rows.dim, [], Lists.ranked(1, k).slots
     values, inverse_norm = np.ones(dim, np.float32), np.ones(1, np.float32)
     block = as_floats(Source.of(Rows(values[None], np.zeros(1, np.int32), inverse_norm)), Workers())
     for segment in segments:
         if not (make := segment.plan.single_query(segment.plan.encode(segment.source, Workers()))):
             return None
-        searches.append(make(block, k, segment.naming()))
-    empty, shapes, size = Lists.ranked(1, k).slots, ((dim,), (1, dim)), (1, k)
-    unpack = kernels.compiler.bound(
-        kernels.single.unpack, empty, np.empty(size, "i8"), np.empty(size, "f4")
-    )
-    shape, (least, most) = (1, sum(len(segment.rows) for segment in segments)), SAFE_SQUARES
+        searches.append(make(block, best, k, segment.naming()))
+    ids, scores = np.empty((1, k), np.int64), np.empty((1, k), np.float32)
+    unpack = kernels.compiler.bound(kernels.single.unpack, best, ids, scores)
+    shape = 1, sum(len(segment.rows) for segment in segments)
+    fields = vars(Neighbors(ids, scores, shape, spec, recall, 0, True))
+    shapes, (least, most) = ((dim,), (1, dim)), SAFE_SQUARES
 
     def search(query: np.ndarray) -> Neighbors | None:
         if query.shape not in shapes:
@@ -48,18 +48,19 @@ def single_search(
             kind in "ed" and float(np.abs(query).max()) < 1e30
         ):
             return None
-        values[:] = query
-        square = float(np.vdot(values, values) if dim <= 512 else squared_norms(values[None])[0])
+        values[...] = query
+        square = float(values.dot(values) if dim <= 512 else squared_norms(values[None])[0])
         if not least <= square <= most:
             return None
         inverse_norm[0] = 1 / math.sqrt(square)
-        best, ids, scores = empty.copy(), np.empty(size, np.int64), np.empty(size, np.float32)
-        for each in searches:
-            each(best)
-        return (
-            Neighbors(ids, scores, shape, spec, recall, 0, True)
-            if unpack(best, ids, scores)
-            else None
-        )
+        try:
+            for each in searches:
+                each()
+        finally:  # which empties the list for the next query
+            full = unpack()
+        # A frozen dataclass takes a microsecond to make in the usual way.
+        answer = object.__new__(Neighbors)
+        answer.__dict__.update(fields, ids=ids.copy(), scores=scores.copy())
+        return answer if full else None
 
     return search

@@ -95,14 +95,14 @@ def kernel(fastmath: set[str] | bool = False) -> Callable[[Any], Any]:
     return compile_on_first_call
 
 
-def bound(compiled: Any, *arguments: Any) -> Callable[..., Any]:
-    """A kernel's machine code for arguments of these types, which later calls must keep to.
+def bound(compiled: Any, *arguments: Any) -> Callable[[], Any]:
+    """A kernel's machine code, with these arguments. They may be written to between calls.
 
     Looking at the types takes longer than a whole search for one query.
     """
     dispatcher, signature = compiled.__wrapped__, tuple(map(typeof, arguments))
     _compile_aside(dispatcher, signature)
-    return dispatcher.overloads[signature].entry_point
+    return functools.partial(dispatcher.overloads[signature].entry_point, *arguments)
 
 
 def _compile_aside(dispatcher: Any, signature: tuple[Any, ...]) -> None:

@@ -15,14 +15,13 @@ from simcore.kernels.panels import SHIFT
 from simcore.kernels.primitives import (
     ROWS_AT_ONCE,
     address,
-    byte_values,
     insert_own_key,
     key_score,
     make_key,
     prefetch,
 )
 from simcore.kernels.quantize import quantize_row
-from simcore.kernels.single import Naming, offer_rescored
+from simcore.kernels.single import CodeRows, Naming, offer_rescored, rows_of, score_rows
 
 _LANES = 4
 _STARTS = 4
@@ -83,31 +82,10 @@ def new_walker(edges: np.ndarray, size: int, width: int, entries: int = 0) -> Wa
     )
 
 
-class _Rows(NamedTuple):
-    """Where each row's codes and terms are: the first's address, and the step to the next."""
-
-    codes: int
-    size: int
-    terms: int
-    stride: int
-
-
 @helper
-def _with_terms(codes: np.ndarray) -> _Rows:
+def _with_terms(codes: np.ndarray) -> CodeRows:
     first, size = address(codes, 0), codes.strides[0]
-    return _Rows(first, size, first + size - TERM_BYTES, size)
-
-
-@helper
-def _of_side(side: Side) -> _Rows:
-    return _Rows(address(side.words, 0), side.words.strides[0], address(side.terms, 0), TERM_BYTES)
-
-
-@helper
-def _score(rows: _Rows, codes: int, terms: int, which: int, count: int, out: np.ndarray) -> None:
-    byte_values(
-        codes, terms, rows.codes, rows.size, rows.terms, rows.stride, which, count, address(out, 0)
-    )
+    return CodeRows(first, size, first + size - TERM_BYTES, size)
 
 
 @kernel()
@@ -122,7 +100,7 @@ def prune(
     edges: np.ndarray,
 ) -> None:
     """Keep up to `most` of each row's neighbors; with `slack`, none that a kept one leads to."""
-    where = _of_side(codes)
+    where = rows_of(codes)
     for turn in range(len(rows)):
         row, keys, kept = rows[turn], lists[rows[turn], 1:], 0
         prefetch(address(lists, rows[min(turn + 4, len(rows) - 1)]), lists.strides[0])
@@ -135,7 +113,7 @@ def prune(
                 break
             if slack > 0:
                 own, terms = address(codes.words, other), address(codes.terms, other)
-                _score(where, own, terms, address(edges, row), kept, values)
+                score_rows(where, own, terms, edges[row, :kept], values)
                 for slot in range(kept):
                     covered |= slack * max(1 - values[slot], 0) < distance
             edges[row, kept] = other
@@ -186,7 +164,7 @@ def _meet(seen: np.ndarray, met: np.ndarray, row: int, count: int) -> int:
 
 
 @helper
-def _await(rows: _Rows, walker: Walker, lane: int, fresh: int, count: int, cursor: int) -> None:
+def _await(rows: CodeRows, walker: Walker, lane: int, fresh: int, count: int, cursor: int) -> None:
     """Start fetching the rows that a lane has just met."""
     places = walker.places[lane]
     places[_FRESH], places[_MET], places[_CURSOR] = fresh, count, cursor
@@ -197,12 +175,12 @@ def _await(rows: _Rows, walker: Walker, lane: int, fresh: int, count: int, curso
 
 
 @helper
-def _admit(edges: np.ndarray, rows: _Rows, walker: Walker, lane: int, width: int) -> None:
+def _admit(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width: int) -> None:
     """Score the rows that a lane has just met, and put the best in its beam."""
     places, beam, values = walker.places[lane], walker.beams[lane], walker.values
     fresh = walker.met[lane, places[_FRESH] : places[_MET]]
     own, terms = address(walker.codes, lane), address(walker.terms, lane)
-    _score(rows, own, terms, address(fresh, 0), len(fresh), values)
+    score_rows(rows, own, terms, fresh, values)
     count, cutoff, nearest, cursor = 0, key_score(beam[width]), EMPTY, places[_CURSOR]
     for place in range(len(fresh)):
         walker.entering[np.uint64(count)] = place
@@ -219,7 +197,7 @@ def _admit(edges: np.ndarray, rows: _Rows, walker: Walker, lane: int, width: int
 
 
 @helper
-def _follow(edges: np.ndarray, rows: _Rows, walker: Walker, lane: int, width: int) -> bool:
+def _follow(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width: int) -> bool:
     """Meet the neighbors of the best two rows not yet followed. False if there were none."""
     beam, seen, met = walker.beams[lane], walker.seen[lane], walker.met[lane]
     fresh = count = walker.places[lane, _MET]
@@ -236,7 +214,7 @@ def _follow(edges: np.ndarray, rows: _Rows, walker: Walker, lane: int, width: in
 
 
 @helper
-def _search(edges: np.ndarray, rows: _Rows, walker: Walker, lanes: int, width: int) -> int:
+def _search(edges: np.ndarray, rows: CodeRows, walker: Walker, lanes: int, width: int) -> int:
     """Walk on from the rows that each lane awaits, until its beam has none left to follow.
 
     Returns how many rows were met. The beams then hold plain keys.
@@ -267,7 +245,7 @@ def _against(codes: np.ndarray, walker: Walker, lane: int, count: int) -> None:
     for byte in range(codes.shape[1] - TERM_BYTES, codes.shape[1]):
         walker.codes[lane, byte] = -SHIFT
     own, terms = address(walker.codes, lane), address(walker.terms, lane)
-    _score(_with_terms(codes), own, terms, address(walker.counting, 0), count, walker.values)
+    score_rows(_with_terms(codes), own, terms, walker.counting[:count], walker.values)
 
 
 @helper
@@ -284,9 +262,12 @@ def _start(graph: Graph, walker: Walker, lane: int, queries: Side, i: int, self_
 
     best, seen, met = walker.beams[lane, :8], walker.seen[lane], walker.met[lane]
     _clear(best)
+    cutoff = np.float32(-np.inf)
     for entry in range(len(graph.entries)):
-        key = make_key(walker.values[entry], graph.entries[entry])
-        insert_own_key(address(best, 0), 64, key)
+        if walker.values[entry] > cutoff:
+            key = make_key(walker.values[entry], graph.entries[entry])
+            insert_own_key(address(best, 0), 64, key)
+            cutoff = key_score(best[_STARTS])
     fresh = count = _meet(seen, met, queries.ids[i], 0) if self_join else 0
     for key in best[1 : 1 + min(_STARTS, len(graph.entries))]:
         count = _meet(seen, met, np.int32(key), count)
@@ -332,7 +313,7 @@ def refine(
     lists: np.ndarray,
 ) -> int:
     """Beam search from each of a graph's own rows, into the keys at its place in `lists`."""
-    where, total = _of_side(codes), 0
+    where, total = rows_of(codes), 0
     for first in range(0, len(rows), _LANES):
         lanes = min(_LANES, len(rows) - first)
         for lane in range(lanes):

@@ -256,10 +256,8 @@ def insert_key(emit: Emitter, ranked: Value, size: Value, key: Value, shared: Va
     before = build.atomic_rmw("xchg", lock, I64(UNLOCKED + 1), "acquire")
     build.cbranch(build.icmp_signed("==", before, I64(UNLOCKED)), locked, waiting)
     build.position_at_end(locked)
-    # The worst key there is changes nothing, and costs less than a branch would.
-    key = build.select(_emit_holds(emit, ranked, size, key), I64(2**63 - 1), key)
-    key.set_metadata("unpredictable", build.module.add_metadata([]))
-    _emit_insert(emit, ranked, size, key)
+    with build.if_then(build.not_(_emit_holds(emit, ranked, size, key))):
+        _emit_insert(emit, ranked, size, key)
     with build.if_then(locks):
         build.store_atomic(I64(UNLOCKED), lock, "release", 8)
 
@@ -274,11 +272,18 @@ def append_key(emit: Emitter, bin_: Value, size: Value, key: Value) -> Value:
         emit.store(key, bin_, offset)
 
 
-@_primitive(types.void)
-def prefetch(emit: Emitter, address: Value, size: Value) -> Value:
-    with emit.loop(0, size, 64) as offset:
-        line = emit.pointer(I8, address, offset)
-        emit.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+def _prefetcher(locality: int) -> Any:
+    def prefetch(emit: Emitter, address: Value, size: Value) -> Value:
+        with emit.loop(0, size, 64) as offset:
+            line = emit.pointer(I8, address, offset)
+            emit.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(locality), I32(1))
+
+    return _primitive(types.void)(prefetch)
+
+
+prefetch = _prefetcher(3)
+prefetch_once = _prefetcher(0)
+"""For what is read only once, and should not push anything else out of the cache."""
 
 
 @_primitive(types.int64)

@@ -99,17 +99,21 @@ class Scratch(NamedTuple):
     output: Buffer
     offers: np.ndarray
     """Pairs of a list's address and a key for it."""
+    tiles: np.ndarray
+    """The stage's values, a tile a row."""
     maxima: np.ndarray
     seed_bounds: np.ndarray
 
 
 def new_scratch(kind: int, stage: Stage, output_pairs: int) -> Scratch:
     bounds = (-32 * len(stage.order), 0) if kind == BITS else (-1, NEAR_ONE)
+    tiles = stage.values.reshape(-1, ROWS * COLUMNS)
     return Scratch(
         _new_buffer(_QUEUE_SIZE),
         _new_buffer(output_pairs),
         np.empty((2 * _QUEUE_SIZE + 1, 2), np.int64),
-        aligned(stage.values.shape, np.float32),
+        tiles,
+        aligned(tiles.shape, np.float32),
         np.array(bounds, np.float32),
     )
 
@@ -248,11 +252,9 @@ def _seed_cutoffs(stage: Stage, scratch: Scratch, settings: Settings, packed: in
         for column in range(packed - panel * COLUMNS, COLUMNS):
             for slot in range(ROWS):
                 stage.values[panel, slot, column] = np.nan
-        maxima = scratch.maxima[panel % folded]
-        for slot in range(ROWS):
-            for column in range(COLUMNS):
-                value, best = stage.values[panel, slot, column], maxima[slot, column]
-                maxima[slot, column] = value if (panel < folded) | (value > best) else best
+        values, maxima = scratch.tiles[panel], scratch.maxima[panel % folded]
+        for at in range(len(values)):
+            maxima[at] = values[at] if (panel < folded) | (values[at] > maxima[at]) else maxima[at]
     bounds, cutoffs = address(scratch.seed_bounds, 0), address(stage.query_terms, CUTOFF)
     bisect_cutoffs(address(scratch.maxima, 0), folded, wanted, bounds, cutoffs)
 

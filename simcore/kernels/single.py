@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simcore.core.keys import EMPTY
 from simcore.kernels.compiler import helper, kernel
 from simcore.kernels.hashing import center_row
-from simcore.kernels.layout import CODE_SUM, CUTOFF, OFFSET, SCALE, TAIL, Side
-from simcore.kernels.panels import COLUMNS, SHIFT, Stage, cosine, source_row
+from simcore.kernels.layout import CUTOFF, Side
+from simcore.kernels.panels import COLUMNS, Stage, cosine, source_row
 from simcore.kernels.primitives import (
+    ROWS_AT_ONCE,
     address,
+    byte_values,
     float_dot,
     insert_own_key,
     key_score,
@@ -17,12 +20,11 @@ from simcore.kernels.primitives import (
     make_key,
     one_query_bit_tile,
     prefetch,
-    shifted_byte_dot,
+    prefetch_once,
 )
 from simcore.kernels.scan import full_bound
 
-_STRETCH = 256
-_AHEAD = 8
+_AHEAD = 12
 
 
 class Naming(NamedTuple):
@@ -32,6 +34,30 @@ class Naming(NamedTuple):
     starts: np.ndarray
     """Where each row's members start, and the last one's end. Empty if no row has duplicates."""
     members: np.ndarray
+
+
+class CodeRows(NamedTuple):
+    """Where each row's int8 codes and terms are: the first's address, and the step to the next."""
+
+    codes: int
+    size: int
+    terms: int
+    stride: int
+
+
+@helper
+def rows_of(side: Side) -> CodeRows:
+    words, terms = side.words, side.terms
+    return CodeRows(address(words, 0), words.strides[0], address(terms, 0), terms.strides[0])
+
+
+@helper
+def score_rows(rows: CodeRows, codes: int, terms: int, which: np.ndarray, out: np.ndarray) -> None:
+    """The tile's values for some rows, and the query whose codes and terms have these addresses."""
+    ids, values = address(which, 0), address(out, 0)
+    byte_values(
+        codes, terms, rows.codes, rows.size, rows.terms, rows.stride, ids, len(which), values
+    )
 
 
 @helper
@@ -57,7 +83,7 @@ def offer_rescored(
     for place in range(-_AHEAD, len(keys)):
         if place + _AHEAD < len(keys):
             ahead = np.int32(keys[place + _AHEAD])
-            prefetch(source_row(corpus, ahead), corpus.source.strides[0])
+            prefetch_once(source_row(corpus, ahead), corpus.source.strides[0])
             if len(naming.starts):
                 prefetch(address(naming.members, naming.starts[ahead]), 1)
         if place >= 0:
@@ -67,29 +93,32 @@ def offer_rescored(
 
 @kernel()
 def unpack(best: np.ndarray, ids: np.ndarray, scores: np.ndarray) -> bool:
-    """Write out a ranked list, and return whether it was full."""
+    """Write out a ranked list and empty it. Returns whether it was full."""
     for slot in range(ids.shape[1]):
         ids[0, slot], scores[0, slot] = np.int32(best[0, slot + 1]), key_score(best[0, slot + 1])
+    for slot in range(1, best.shape[1]):
+        best[0, slot] = EMPTY
     return ids[0, -1] >= 0
 
 
 @kernel()
 def screen_all(
-    query: Side, corpus: Side, waiting: np.ndarray, best: np.ndarray, k: int, naming: Naming
+    query: Side, corpus: Side, values: np.ndarray, best: np.ndarray, k: int, naming: Naming
 ) -> None:
-    """Exact search: the scan's bounds, a stretch of rows at a time."""
-    size, own, terms = corpus.words.strides[0], address(query.words, 0), query.terms[0]
-    shift, scale, tail = SHIFT * np.int64(terms[CODE_SUM]), terms[SCALE], terms[TAIL]
-    for start in range(0, len(corpus.ids), _STRETCH):
-        cutoff, count = key_score(best[k]), 0
-        for row in range(start, min(start + _STRETCH, len(corpus.ids))):
-            theirs = corpus.terms[np.uint64(row)]
-            dot = np.float32(shifted_byte_dot(own, address(corpus.words, row), size) - shift)
-            bound = dot * (scale * theirs[SCALE]) + tail * theirs[TAIL] + theirs[OFFSET]
-            if bound + terms[OFFSET] >= cutoff:
-                prefetch(address(corpus.full_words, row), corpus.full_words.strides[0])
-                prefetch(address(corpus.full_terms, row), 1)
-                waiting[count] = row
+    """Exact search: the scan's bounds, for as many rows at a time as `values` allows.
+
+    The corpus's ids are its places.
+    """
+    own, terms = address(query.words, 0), address(query.terms, 0)
+    stretch, waiting = len(values) - ROWS_AT_ONCE, values.view(np.int32)
+    for start in range(0, len(corpus.ids), stretch):
+        cutoff, count, rows = key_score(best[k]), 0, corpus.ids[start : start + stretch]
+        score_rows(rows_of(corpus), own, terms, rows, values)
+        for place in range(len(rows)):
+            if values[place] >= cutoff:
+                prefetch(address(corpus.full_words, rows[place]), corpus.full_words.strides[0])
+                prefetch(address(corpus.full_terms, rows[place]), 1)
+                waiting[count] = rows[place]
                 count += 1
         for row in waiting[:count]:
             if full_bound(query, 0, corpus, row) >= key_score(best[k]):
@@ -123,6 +152,8 @@ def hash_and_scan(
     for bit in range(len(planes.ids)):
         above = float_dot(address(scratch, 0), source_row(planes, bit), dim) > 0
         code[bit >> 3] |= above << (7 - (bit & 7))
+    for slot in range(1, len(nearest)):
+        nearest[slot] = EMPTY
     stage.queries[0] = address(scratch, dim)
     cutoff, terms = stage.query_terms.reshape(-1), address(stage.corpus_terms, 0)
     cutoff[CUTOFF] = -np.inf

@@ -146,13 +146,10 @@ class GraphPlan(Plan):
             yield span, lists
 
     def single_query(self, corpus: Block) -> QuerySearch:
-        def make(query: Block, k: int, naming: Any) -> Search:
+        def make(query: Block, best: np.ndarray, k: int, naming: Any) -> Search:
             width = self._width(k)
             fixed = self.graph, corpus.side, self._walker(width), query.side, False, width
-            walk = kernels.compiler.bound(
-                kernels.graph.walk, *fixed, Lists.ranked(1, k).slots, k, naming
-            )
-            return lambda best: walk(*fixed, best, k, naming)
+            return kernels.compiler.bound(kernels.graph.walk, *fixed, best, k, naming)
 
         return make
 
