@@ -108,12 +108,12 @@ def exact_ns(kind: str, queries: int, pairs: float, dim: int) -> float:
 
 def graph_ns(width: int, row_bytes: int) -> float:
     """One query's walk over a graph."""
-    return 6000 + width * (50 + 0.8 * row_bytes)
+    return 5000 + width * (50 + 0.7 * row_bytes)
 
 
 def refine_ns(width: int, dim: int) -> float:
     """To link one row to its neighbors, and walk from it."""
-    return 2500 + width * (80 + 0.3 * dim)
+    return 800 + width * (100 + 0.3 * dim)
 
 
 def refining_gain(recall: float) -> float:
@@ -124,3 +124,8 @@ def refining_gain(recall: float) -> float:
 def single_scan_ns(dim: int) -> float:
     """For one query to be screened against one row."""
     return 2 + dim / 128
+
+
+def batch_scan_ns(queries: int, rows: int, dim: int, k: int) -> float:
+    """Exact search for one query of a batch, with its share of packing the rows."""
+    return rows * (screen_ns(dim) + 0.05 * dim / queries) + 5 * list_ns(k, rows)

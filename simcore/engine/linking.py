@@ -61,7 +61,7 @@ def refine(
 ) -> None:
     """Walk from each of `rows`, and put the best that it meets at its place in the lists."""
     size = codes.side.words.strides[0]
-    walker = per_thread(lambda: kernels.graph.new_walker(edges, size, width))
+    walker = per_thread(lambda: kernels.graph.new_walker(edges, size, width, lists.k))
 
     def walk(span: slice) -> None:
         met = kernels.graph.refine(

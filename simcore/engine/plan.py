@@ -64,6 +64,10 @@ class Plan:
         """The form of this plan that finds pairs."""
         return self
 
+    def for_batch(self, shape: tuple[int, int], k: int) -> "Plan":
+        """The plan that an `Index` is to use for this many queries and rows."""
+        return self
+
     def single_query(self, corpus: Block) -> "QuerySearch | None":
         """A search of a kept block for one query, if there is one quicker than a job."""
         return None

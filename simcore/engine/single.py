@@ -1,5 +1,6 @@
 """Searches of a kept block for one query at a time, each a single call to a kernel."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from simcore.core.keys import Ranked
 from simcore.core.rows import Floats
 from simcore.engine.encoding import Block, reusable_query
 from simcore.engine.lists import Lists
-from simcore.kernels.layout import BITS, aligned
+from simcore.kernels.layout import aligned
 
 if TYPE_CHECKING:
     from simcore.engine.planes import Planes
@@ -41,15 +42,21 @@ def hamming_search(
     k: int,
     naming: Any,
 ) -> Search:
-    count, stage = candidates(k, len(corpus)), kernels.panels.new_stage(BITS, corpus.width, 1)
-    stage.corpus_terms[:] = np.inf
-    panels = corpus.built("panels", partial(_packed, corpus))
-    scratch = np.empty(query.width + corpus.width, np.float32)
-    fixed = query.side, planes.block.side, planes.center, corpus.side, panels, stage, scratch
-    nearest = Lists.ranked(1, count).slots[0]
-    return kernels.compiler.bound(
-        kernels.single.hash_and_scan, *fixed, nearest, count, best[0], k, naming
+    count, panels = candidates(k, len(corpus)), corpus.built("panels", partial(_packed, corpus))
+    columns, beyond = (
+        32 * (math.isqrt(count * len(corpus)) // 64 + count // 8 + 1),
+        32 * corpus.width + 1,
     )
+    scratch = kernels.single.HammingScratch(
+        centered=np.empty(query.width, np.float32),
+        code=np.empty(4 * corpus.width, np.uint8),
+        distances=np.full((-(-panels[:, 0].size // columns), columns), beyond, np.uint16),
+        least=np.empty(columns, np.uint16),
+        tally=np.empty(beyond + 1, np.int32),
+        nearest=Lists.ranked(1, count).slots[0],
+    )
+    fixed = query.side, planes.block.side, planes.center, corpus.side, panels, scratch
+    return kernels.compiler.bound(kernels.single.hash_and_scan, *fixed, count, best[0], k, naming)
 
 
 def foreign_search(
@@ -68,7 +75,8 @@ def foreign_search(
     )
 
     def search() -> None:
-        ids[:], scores[:] = ask(rows.source * rows.inverse_norms, count, 1)
+        found, values = ask(rows.source * rows.inverse_norms, count, 1)
+        ids[:], scores[:] = found[:, :count], values[:, :count]
         offer()
 
     return search

@@ -16,6 +16,7 @@ from simcore.core.rows import Rows, as_rows, read_rows
 from simcore.core.source import row_chunks
 from simcore.core.threads import Workers
 from simcore.engine import found
+from simcore.engine.plan import Plan
 from simcore.engine.planes import pack_bits
 from simcore.index import storage
 from simcore.index.segment import Segment
@@ -127,14 +128,19 @@ class Index:
             f"{k:,} neighbors for each of {len(asked):,} queries",
             "ask for fewer",
         )
+        plans = [s.plan.for_batch((max(1, len(asked)), len(s.source)), max(1, k)) for s in segments]
         if not (k and len(asked)):
             ids, scores = np.empty((len(asked), k), np.int64), np.empty((len(asked), k), "f4")
         elif len(segments) == 1:
-            ids, scores = segments[0].top_k(self._strategy, asked, k, workers)
+            ids, scores = segments[0].top_k(plans[0], self._strategy, asked, k, workers)
         else:
-            parts = (segment.top_k(self._strategy, asked, k, workers) for segment in segments)
+            parts = (
+                s.top_k(plan, self._strategy, asked, k, workers)
+                for s, plan in zip(segments, plans, strict=True)
+            )
             ids, scores = keys.unpack(keys.best(k, *(keys.pack(*part) for part in parts)))
-        return Neighbors(ids, scores, (len(asked), count), self.spec, self._recall(k), 0, True)
+        spec = plans[0].spec if plans else self.spec
+        return Neighbors(ids, scores, (len(asked), count), spec, self._recall(plans, k), 0, True)
 
     def pairs(
         self, queries: Any = None, threshold: float = 0.9, *, threads: int | None = None
@@ -233,11 +239,13 @@ class Index:
     def _single_search(self, k: int) -> SingleSearch | None:
         singles, segments = self._singles.by_k, self._segments
         if k not in singles and 1 <= k <= min(1024, _length(segments)):
-            singles[k] = single_search(segments, k, self.spec, self._recall(k))
+            singles[k] = single_search(
+                segments, k, self.spec, self._recall([s.plan for s in segments], k)
+            )
         return singles.get(k)
 
-    def _recall(self, k: int) -> float | None:
-        recalls = [segment.plan.estimated_recall for segment in self._segments]
+    def _recall(self, plans: list[Plan], k: int) -> float | None:
+        recalls = [plan.estimated_recall for plan in plans]
         lowest = None if None in recalls else min(filter(None, recalls), default=1.0)
         return lowest if lowest == 1 or k == self._k else None
 

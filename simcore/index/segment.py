@@ -108,12 +108,14 @@ class Segment:
         note = self.source.notes[place]
         return note if self.copies is None else note[self.copies.group_of]
 
-    def top_k(self, strategy: Strategy, queries: Rows, k: int, workers: Workers) -> keys.Ranked:
+    def top_k(
+        self, plan: Plan, strategy: Strategy, queries: Rows, k: int, workers: Workers
+    ) -> keys.Ranked:
         """Up to k, under the index's ids."""
         k = min(k, len(self.rows))
         job = _job("top-k", min(k, len(self.source)), self.source_of(queries), self.source, workers)
         ((_, (ids, scores)),) = routes.guarded(
-            strategy, job, routes.ranked(self.plan, job, self.copies, k, 0)
+            strategy, job, routes.ranked(plan, job, self.copies, k, 0)
         )
         ids += self.first
         return ids, scores

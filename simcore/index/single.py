@@ -49,7 +49,7 @@ def single_search(
         ):
             return None
         values[...] = query
-        square = float(values.dot(values) if dim <= 512 else squared_norms(values[None])[0])
+        square = float(np.vdot(values, values) if dim <= 512 else squared_norms(values[None])[0])
         if not least <= square <= most:
             return None
         inverse_norm[0] = 1 / math.sqrt(square)

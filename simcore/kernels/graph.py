@@ -25,6 +25,8 @@ from simcore.kernels.single import CodeRows, Naming, offer_rescored, rows_of, sc
 
 _LANES = 4
 _STARTS = 4
+# Rows followed in one step: few while a walk still closes in, then enough to keep memory busy.
+_FOLLOWED_EARLY, _FOLLOWED_LATE = 2, 7
 _FRESH, _MET, _CURSOR = range(3)
 TERM_BYTES = 4 * CUTOFF
 
@@ -64,14 +66,14 @@ class Walker(NamedTuple):
     zeros: np.ndarray
 
 
-def new_walker(edges: np.ndarray, size: int, width: int, entries: int = 0) -> Walker:
-    """For a beam of this width, and queries whose codes take up to `size` bytes."""
+def new_walker(edges: np.ndarray, size: int, width: int, k: int, entries: int = 0) -> Walker:
+    """For a beam of at least k rows, of which `width` are followed, and queries whose codes take up to `size` bytes."""
     rows, degree = edges.shape
-    most = max(2 * degree + _STARTS, size, entries) + ROWS_AT_ONCE
+    most = max(_FOLLOWED_LATE * degree + _STARTS, size, entries) + ROWS_AT_ONCE
     return Walker(
         codes=aligned((_LANES, size), np.int8),
         terms=np.empty((_LANES, CUTOFF), np.float32),
-        beams=aligned((_LANES, (width // 8 + 1) * 8), np.int64),
+        beams=aligned((_LANES, (max(width, k) // 8 + 1) * 8), np.int64),
         seen=np.zeros((_LANES, rows // 64 + 1), np.int64),
         met=np.empty((_LANES, min(rows, (3 * width + 100) * degree) + degree + 9), np.int32),
         places=np.empty((_LANES, 3), np.int64),
@@ -181,7 +183,7 @@ def _admit(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width: 
     fresh = walker.met[lane, places[_FRESH] : places[_MET]]
     own, terms = address(walker.codes, lane), address(walker.terms, lane)
     score_rows(rows, own, terms, fresh, values)
-    count, cutoff, nearest, cursor = 0, key_score(beam[width]), EMPTY, places[_CURSOR]
+    count, cutoff, nearest, cursor = 0, key_score(beam[-1]), EMPTY, places[_CURSOR]
     for place in range(len(fresh)):
         walker.entering[np.uint64(count)] = place
         count += values[place] >= cutoff
@@ -192,17 +194,18 @@ def _admit(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width: 
     while beam[cursor - 1] >= nearest:
         cursor -= 1
     places[_FRESH], places[_CURSOR] = places[_MET], cursor
-    for key in beam[cursor : min(cursor + 4, width + 1)]:
+    for key in beam[cursor : min(cursor + _FOLLOWED_LATE + 4, width + 1)]:
         prefetch(address(edges, np.uint32(key) >> 1), edges.strides[0])
 
 
 @helper
 def _follow(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width: int) -> bool:
-    """Meet the neighbors of the best two rows not yet followed. False if there were none."""
+    """Meet the neighbors of the best few rows not yet followed. False if there were none."""
     beam, seen, met = walker.beams[lane], walker.seen[lane], walker.met[lane]
     fresh = count = walker.places[lane, _MET]
     cursor, followed = walker.places[lane, _CURSOR], 0
-    while cursor <= width and followed < 2:
+    most = _FOLLOWED_LATE if cursor > 1 else _FOLLOWED_EARLY
+    while cursor <= width and followed < most:
         if not beam[cursor] & 1 and count + edges.shape[1] < len(met):
             beam[cursor] |= 1
             followed += 1
@@ -233,7 +236,7 @@ def _search(edges: np.ndarray, rows: CodeRows, walker: Walker, lanes: int, width
         for other in walker.met[lane, : walker.places[lane, _MET]]:
             walker.seen[lane, np.uint32(other) >> 6] = 0
         beam = walker.beams[lane]
-        for slot in range(1, width + 1):
+        for slot in range(1, len(beam)):
             plain = make_key(key_score(beam[slot]), np.uint32(beam[slot]) >> 1)
             beam[slot] = EMPTY if beam[slot] == EMPTY else plain
     return total
@@ -296,8 +299,8 @@ def walk(
         for lane in range(lanes):
             beam, kept, i = walker.beams[lane], 0, first + lane
             lowest = key_score(beam[k]) - graph.margin
-            while kept < width and beam[kept + 1] != EMPTY and key_score(beam[kept + 1]) >= lowest:
-                kept += 1
+            for key in beam[1:]:
+                kept += (key != EMPTY) & (key_score(key) >= lowest)
             offer_rescored(queries, i, corpus, beam[1 : kept + 1], lists[i], k, naming)
     return total
 
@@ -332,6 +335,6 @@ def refine(
             _await(where, walker, lane, 1, count, 1)
         total += _search(edges, where, walker, lanes, width)
         for lane in range(lanes):
-            for slot in range(1, min(width + 1, lists.shape[1])):
+            for slot in range(1, lists.shape[1]):
                 lists[places[first + lane], slot] = walker.beams[lane, slot]
     return total

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from llvmlite import ir
@@ -10,8 +9,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from simcore.kernels import tile
-from simcore.kernels.ir import F32, I1, I8, I32, I64, Emitter, Value, suffix, vector
-from simcore.kernels.isa import InstructionSet, chosen
+from simcore.kernels.ir import F32, I1, I8, I16, I32, I64, Emitter, Value, suffix, vector
+from simcore.kernels.isa import chosen
 from simcore.kernels.layout import CODE_SUM, CUTOFF, KEY_LANES, UNLOCKED
 
 ISA = chosen()
@@ -48,7 +47,7 @@ def _outlined(
     return emit.builder.call(module.globals[name], arguments)
 
 
-def _tile_primitive(emit_tile: Callable[..., Value], isa: InstructionSet = ISA) -> Any:
+def _tile_primitive(emit_tile: Callable[..., Value]) -> Any:
     def run(
         emit: Emitter,
         queries: Value,
@@ -61,9 +60,9 @@ def _tile_primitive(emit_tile: Callable[..., Value], isa: InstructionSet = ISA) 
     ) -> Value:
         return _outlined(
             emit,
-            f"{emit_tile.__name__}_{isa.rows}",
+            emit_tile.__name__,
             [queries, query_terms, panel, corpus_terms, words, values, masks],
-            lambda inner, *operands: emit_tile(inner, isa, tile.Operands(*operands)),
+            lambda inner, *operands: emit_tile(inner, ISA, tile.Operands(*operands)),
         )
 
     return _primitive(types.int64)(run)
@@ -71,7 +70,6 @@ def _tile_primitive(emit_tile: Callable[..., Value], isa: InstructionSet = ISA) 
 
 byte_tile = _tile_primitive(tile.emit_byte_tile)
 bit_tile = _tile_primitive(tile.emit_bit_tile)
-one_query_bit_tile = _tile_primitive(tile.emit_bit_tile, replace(ISA, rows=1))
 float_tile = _tile_primitive(tile.emit_float_tile)
 
 
@@ -272,18 +270,31 @@ def append_key(emit: Emitter, bin_: Value, size: Value, key: Value) -> Value:
         emit.store(key, bin_, offset)
 
 
-def _prefetcher(locality: int) -> Any:
-    def prefetch(emit: Emitter, address: Value, size: Value) -> Value:
-        with emit.loop(0, size, 64) as offset:
-            line = emit.pointer(I8, address, offset)
-            emit.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(locality), I32(1))
-
-    return _primitive(types.void)(prefetch)
+@_primitive(types.void)
+def prefetch(emit: Emitter, address: Value, size: Value) -> Value:
+    with emit.loop(0, size, 64) as offset:
+        line = emit.pointer(I8, address, offset)
+        emit.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
 
 
-prefetch = _prefetcher(3)
-prefetch_once = _prefetcher(0)
-"""For what is read only once, and should not push anything else out of the cache."""
+@_primitive(types.void)
+def hamming_distances(
+    emit: Emitter, code: Value, panels: Value, count: Value, words: Value, out: Value
+) -> Value:
+    """From one code to each in `count` panels, as uint16."""
+    build, lanes, ints = emit.builder, ISA.lanes, vector(I32, ISA.lanes)
+    with emit.loop(0, count, 1) as panel:
+        totals = [emit.variable(ints(None)) for _ in range(ISA.registers)]
+        with emit.loop(0, words, 1) as word:
+            place = build.mul(build.add(build.mul(panel, words), word), I64(4 * ISA.columns))
+            own = emit.splat(emit.load(I32, code, build.shl(word, I64(2))), lanes)
+            for part, total in enumerate(totals):
+                theirs = emit.load(ints, build.add(panels, place), 4 * lanes * part)
+                build.store(tile.count_differing(emit, build.load(total), theirs, own), total)
+        target = build.add(out, build.mul(panel, I64(2 * ISA.columns)))
+        for part, total in enumerate(totals):
+            distances = build.trunc(build.sub(ints(None), build.load(total)), vector(I16, lanes))
+            emit.store(distances, target, 2 * lanes * part)
 
 
 @_primitive(types.int64)

@@ -7,24 +7,22 @@ import numpy as np
 from simcore.core.keys import EMPTY
 from simcore.kernels.compiler import helper, kernel
 from simcore.kernels.hashing import center_row
-from simcore.kernels.layout import CUTOFF, Side
-from simcore.kernels.panels import COLUMNS, Stage, cosine, source_row
+from simcore.kernels.layout import Side
+from simcore.kernels.panels import COLUMNS, cosine, source_row
 from simcore.kernels.primitives import (
     ROWS_AT_ONCE,
     address,
     byte_values,
     float_dot,
+    hamming_distances,
     insert_own_key,
     key_score,
-    lowest_bit,
     make_key,
-    one_query_bit_tile,
     prefetch,
-    prefetch_once,
 )
 from simcore.kernels.scan import full_bound
 
-_AHEAD = 12
+_AHEAD = 8
 
 
 class Naming(NamedTuple):
@@ -83,7 +81,7 @@ def offer_rescored(
     for place in range(-_AHEAD, len(keys)):
         if place + _AHEAD < len(keys):
             ahead = np.int32(keys[place + _AHEAD])
-            prefetch_once(source_row(corpus, ahead), corpus.source.strides[0])
+            prefetch(source_row(corpus, ahead), corpus.source.strides[0])
             if len(naming.starts):
                 prefetch(address(naming.members, naming.starts[ahead]), 1)
         if place >= 0:
@@ -125,6 +123,18 @@ def screen_all(
                 offer(best, k, naming, row, cosine(query, 0, corpus, row))
 
 
+class HammingScratch(NamedTuple):
+    centered: np.ndarray
+    code: np.ndarray
+    distances: np.ndarray
+    """Every row's, as a table whose spare places hold the largest there is."""
+    least: np.ndarray
+    """Of each column of that table."""
+    tally: np.ndarray
+    """How many columns have each least distance."""
+    nearest: np.ndarray
+
+
 @kernel()
 def hash_and_scan(
     query: Side,
@@ -132,9 +142,7 @@ def hash_and_scan(
     center: np.ndarray,
     corpus: Side,
     panels: np.ndarray,
-    stage: Stage,
-    scratch: np.ndarray,
-    nearest: np.ndarray,
+    scratch: HammingScratch,
     count: int,
     best: np.ndarray,
     k: int,
@@ -142,37 +150,36 @@ def hash_and_scan(
 ) -> None:
     """Rescore the `count` codes nearest the query's. `panels` holds the codes, packed.
 
-    `scratch` has room for the centered query and then for its code.
+    They lie in the `count` columns of the distances that have the least, so only those are ranked.
     """
-    dim, words = len(center), panels.shape[1]
-    center_row(query, 0, center, scratch)
-    code = scratch[dim:].view(np.uint8)
-    for byte in range(4 * words):
-        code[byte] = 0
+    centered, code, distances, least, tally, nearest = scratch
+    center_row(query, 0, center, centered)
+    code.fill(0)
     for bit in range(len(planes.ids)):
-        above = float_dot(address(scratch, 0), source_row(planes, bit), dim) > 0
+        above = float_dot(address(centered, 0), source_row(planes, bit), len(center)) > 0
         code[bit >> 3] |= above << (7 - (bit & 7))
-    for slot in range(1, len(nearest)):
-        nearest[slot] = EMPTY
-    stage.queries[0] = address(scratch, dim)
-    cutoff, terms = stage.query_terms.reshape(-1), address(stage.corpus_terms, 0)
-    cutoff[CUTOFF] = -np.inf
-    for panel in range(len(panels)):
-        rows = address(stage.queries, 0)
-        values = address(stage.values, 0)
-        masks = address(stage.masks, 0)
-        one_query_bit_tile(
-            rows, address(cutoff, 0), address(panels, panel), terms, words, values, masks
-        )
-        mask = stage.masks[0]
-        while mask:
-            column = lowest_bit(mask)
-            mask &= mask - 1
-            key = make_key(stage.values[0, 0, column], panel * COLUMNS + column)
-            if key < nearest[count] and panel * COLUMNS + column < len(corpus.ids):
+    hamming_distances(
+        address(code, 0), address(panels, 0), len(panels), panels.shape[1], address(distances, 0)
+    )
+    for row in range(len(corpus.ids), len(panels) * COLUMNS):
+        distances[row // len(least), row % len(least)] = len(tally) - 1
+    least.fill(len(tally) - 1)
+    for line in range(len(distances)):
+        for column in range(len(least)):
+            least[column] = min(least[column], distances[line, column])
+    tally.fill(0)
+    for distance in least:
+        tally[distance] += 1
+    farthest, reached = 0, tally[0]
+    while reached < count and farthest + 2 < len(tally):
+        farthest += 1
+        reached += tally[farthest]
+    nearest[1:].fill(EMPTY)
+    for column in range(len(least)):
+        for line in range(len(distances) if least[column] <= farthest else 0):
+            if distances[line, column] <= farthest:
+                key = make_key(-np.float32(distances[line, column]), line * len(least) + column)
                 insert_own_key(address(nearest, 0), 8 * len(nearest), key)
-                # Later rows have higher ids, so they must be nearer outright.
-                cutoff[CUTOFF] = key_score(nearest[count]) + 1
     offer_rescored(query, 0, corpus, nearest[1 : count + 1], best, k, naming)
 
 

@@ -139,15 +139,19 @@ def byte_value(emit: Emitter, dots: Value, both: Callable[[int], tuple[Value, Va
     return emit.multiply_add(build.sitofp(dots, rest.type), build.fmul(*both(SCALE)), rest)
 
 
+def count_differing(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
+    """Takes the number of differing bits from each lane's total."""
+    differing = emit.builder.xor(corpus, query)
+    return emit.builder.sub(
+        total, emit.call(f"llvm.ctpop.{suffix(total.type)}", total.type, differing)
+    )
+
+
 def emit_bit_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Value:
     """Values are Hamming distances, negated so that higher is nearer."""
     tile, build = _Tile(emit, isa, operands), emit.builder
 
-    def step(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
-        differing = build.xor(corpus, query)
-        return build.sub(total, emit.call(f"llvm.ctpop.{suffix(tile.ints)}", tile.ints, differing))
-
-    totals = tile.accumulate(lambda row: tile.ints(None), step, 0, operands.words, 1)
+    totals = tile.accumulate(lambda row: tile.ints(None), count_differing, 0, operands.words, 1)
     return tile.finish(lambda row, part: build.sitofp(totals[row, part], tile.floats))
 
 

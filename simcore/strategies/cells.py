@@ -146,11 +146,8 @@ class CellsPlan(Plan):
             probed, lists, edges, order = self.linked or self.link(job, k)
             job = replace(probed, workers=job.workers, answer_bytes=job.answer_bytes)
             with work.phase("refining"):
-                codes, width = (
-                    self.quantizer.encode(job.corpus, job.workers),
-                    max(self.refine, lists.k),
-                )
-                linking.refine(edges, codes, order, order, width, lists, job.workers)
+                codes = self.quantizer.encode(job.corpus, job.workers)
+                linking.refine(edges, codes, order, order, self.refine, lists, job.workers)
             del codes
         else:
             job = replace(job.annotated(self))

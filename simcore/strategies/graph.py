@@ -24,7 +24,7 @@ from simcore.engine.single import QuerySearch, Search
 from simcore.execution.job import Job
 from simcore.kernels.layout import aligned, read_only
 from simcore.strategies.base import Strategy
-from simcore.strategies.cells import Cells
+from simcore.strategies.cells import Cells, shortest_rerank
 from simcore.strategies.simd import kept_exact_plan
 
 _LINKING_PROBES = 14
@@ -111,11 +111,17 @@ class GraphPlan(Plan):
     def for_pairs(self) -> Plan:
         return ExactPlan(mean=self.graph.mean, spec="simd", estimated_recall=1.0)
 
+    def for_batch(self, shape: tuple[int, int], k: int) -> Plan:
+        """Where `recall=` chose the graph, exact search may yet be quicker for many queries."""
+        scan = costs.batch_scan_ns(*shape, len(self.graph.mean), k)
+        walk = costs.graph_ns(self._width(k), self.graph.codes.shape[1])
+        return self.for_pairs() if self.tuned_k and scan < walk else self
+
     def top_k(self, job: Job, k: int, start: int) -> Finished:
         """A query that reaches fewer than k rows is compared with them all."""
         corpus, none = as_floats(job.corpus, job.workers), np.empty(0, np.int32)
         naming, width = kernels.single.Naming(0, read_only(none), read_only(none)), self._width(k)
-        walker, exact = per_thread(partial(self._walker, width)), self.for_pairs()
+        walker, exact = per_thread(partial(self._walker, width, k)), self.for_pairs()
         size = int(min(200_000, max(256, job.budget / 8 / (job.queries.float_bytes + 20 * k))))
         for span in spans(
             job.shape[0],
@@ -148,17 +154,19 @@ class GraphPlan(Plan):
     def single_query(self, corpus: Block) -> QuerySearch:
         def make(query: Block, best: np.ndarray, k: int, naming: Any) -> Search:
             width = self._width(k)
-            fixed = self.graph, corpus.side, self._walker(width), query.side, False, width
+            fixed = self.graph, corpus.side, self._walker(width, k), query.side, False, width
             return kernels.compiler.bound(kernels.graph.walk, *fixed, best, k, naming)
 
         return make
 
     def _width(self, k: int) -> int:
-        return max(k, self.width * max(k, self.tuned_k or k) // (self.tuned_k or k))
+        return max(k // 2, self.width * max(k, self.tuned_k or k) // (self.tuned_k or k))
 
-    def _walker(self, width: int) -> Any:
+    def _walker(self, width: int, k: int) -> Any:
         edges, size = self.graph.edges, self.graph.axes.shape[1]
-        return kernels.graph.new_walker(edges, size, width, len(self.graph.entries))
+        return kernels.graph.new_walker(
+            edges, size, width, shortest_rerank(k), len(self.graph.entries)
+        )
 
 
 def cheapest_index(job: Job, recall: float) -> Plan:
@@ -166,7 +174,7 @@ def cheapest_index(job: Job, recall: float) -> Plan:
     k, to_beat = job.goal, len(job.corpus) * costs.single_scan_ns(job.corpus.dim)
     if to_beat <= 3 * costs.graph_ns(k, 192):
         return kept_exact_plan(job)
-    spec = Graph(degree=32 if recall <= 0.92 else 48)
+    spec = Graph(degree=32 if recall <= 0.96 else 48)
     plan = spec.fit(job)
     with work.phase("tuning"):
         # A row of the corpus stands in for a new query: its walk may not pass through itself.
@@ -190,7 +198,7 @@ def cheapest_index(job: Job, recall: float) -> Plan:
             reached = [each.first_enough(recall, missed.ravel() * 1, 1) for each in (sample, hard)]
             return min(each[1] for each in reached if each) if all(reached) else None
 
-        low, high = k - 1, 2 * k
+        low, high = k // 2, 2 * k
         while not (reached := estimate(high)):
             low, high = high, 2 * high
             if costs.graph_ns(low, plan.graph.codes.shape[1]) > to_beat:

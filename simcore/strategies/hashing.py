@@ -115,7 +115,7 @@ class HammingPlan(Plan):
         return replace(self, floats=self.rerank != 0)
 
     def single_query(self, corpus: Block) -> QuerySearch | None:
-        if self.rerank == 0:
+        if self.rerank == 0 or self.planes.nbits >= 2**15:
             return None
         return partial(hamming_search, self.planes, corpus, self.candidate_count)
 

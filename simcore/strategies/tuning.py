@@ -137,7 +137,9 @@ def _tuned_cells(
     # Each way to probe, and the recall that its probing must reach.
     goals = {base: recall}
     if base.rerank and job.self_join and refining_bytes(job, quantizer, base.rerank) < job.budget:
-        goals[replace(base, refine=base.rerank)] = 1 - costs.refining_gain(recall) * (1 - recall)
+        goals[replace(base, refine=base.rerank // 2 + 1)] = 1 - costs.refining_gain(recall) * (
+            1 - recall
+        )
     for most in 15, 31, 63, 127, 255:
         branches = None if cells <= MOST_FLAT_CELLS else 6 + most // 4
         trial = replace(base, probes=min(most, cells), branches=branches)
@@ -170,8 +172,8 @@ def _tuned_beam(
     linked = plan.link(job, job.goal)
     codes = plan.encode(linked.job.corpus, job.workers)
     rows, places = np.unique(sample.queries.astype(np.int64), return_inverse=True)
-    for width in (round(plan.refine * 1.5**step) for step in range(7)):
-        lists = Lists.ranked(len(rows), plan.refine)
+    for width in (round(plan.refine * 1.25**step) for step in range(14)):
+        lists = Lists.ranked(len(rows), linked.lists.k)
         linking.refine(linked.edges, codes, rows, np.arange(len(rows)), width, lists, job.workers)
         missed = lost | ~(keys.ids_of(lists.keys)[places] == sample.partners[:, None]).any(axis=1)
         if reached := sample.first_enough(recall, missed.astype(np.int64), 1):
