@@ -122,13 +122,7 @@ def pairs(
     threshold = checked_threshold(threshold)
     if call.is_empty():
         return call.no_pairs()
-    job = call.job(threshold)
-    counter, parts = found.PairCounter(job.budget), []
-    for batch in routes.pairs(call.strategy, job, 0, streaming=False):
-        counter.add(len(batch))
-        parts.append((batch.left, batch.right, batch.scores))
-    left, right, scores = found.join(parts)
-    return replace(batch, left=left, right=right, scores=scores, rows=range(call.shape[0]))
+    return routes.all_pairs(call.strategy, call.job(threshold))
 
 
 def iter_top_k(vectors: Any, k: int = 10, *, start: int = 0, **options: Any) -> Iterator[Neighbors]:
@@ -137,7 +131,7 @@ def iter_top_k(vectors: Any, k: int = 10, *, start: int = 0, **options: Any) -> 
     k, start = call.clamped(k), whole_number("start", start, 0)
     if call.is_empty() or start >= call.shape[0]:
         return iter([] if start else [call.no_neighbors(k)])
-    return routes.neighbors(call.strategy, call.job(k), start)
+    return routes.neighbors(call.strategy, call.job(k, streaming=True), start)
 
 
 def iter_pairs(
@@ -151,7 +145,7 @@ def iter_pairs(
     threshold, start = checked_threshold(threshold), whole_number("start", start, 0)
     if call.is_empty() or start >= call.shape[0]:
         return iter([] if start else [call.no_pairs()])
-    return routes.pairs(call.strategy, call.job(threshold), start, streaming=True)
+    return routes.pairs(call.strategy, call.job(threshold, streaming=True), start)
 
 
 @dataclass
@@ -232,14 +226,14 @@ class _Call:
             self.has_queries,
         )
 
-    def job(self, goal: Any, answer_bytes: int = 0) -> Job:
+    def job(self, goal: Any, answer_bytes: int = 0, streaming: bool = False) -> Job:
         budget, pool = self._budget(goal), LocalPool()
         if self.executor is not None:
             from simcore.execution.remote import ClusterPool
 
             pool = ClusterPool(self.executor, self.inputs, budget)
         job = Job.open(self.kind, goal, self.inputs, self.workers, budget, pool)
-        job.answer_bytes = answer_bytes
+        job.answer_bytes, job.streaming = answer_bytes, streaming
         return job
 
     def _budget(self, goal: Any) -> float:

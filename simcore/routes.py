@@ -12,7 +12,7 @@ from simcore.core.blas import blas_threads
 from simcore.core.mapping import release
 from simcore.core.rows import Ints
 from simcore.core.threads import Workers, spans
-from simcore.engine import duplicates
+from simcore.engine import duplicates, found
 from simcore.engine.duplicates import Duplicates
 from simcore.engine.lists import Lists, slot_count
 from simcore.engine.plan import Finished, Plan
@@ -28,25 +28,32 @@ def matrix(strategy: Strategy, job: Job, out: Any, bounded: bool) -> Any:
     return once(strategy, job, lambda: fill_matrix(job, fitted(strategy, job), out, bounded))
 
 
-def pairs(strategy: Strategy, job: Job, start: int, streaming: bool) -> Iterator[Pairs]:
+def pairs(strategy: Strategy, job: Job, start: int) -> Iterator[Pairs]:
     def steps() -> Iterator[Pairs]:
-        if not streaming:
-            refuse_hopeless(job)
         plan = fitted(strategy, job)
-        for rows, (left, right, scores) in pair_batches(job, plan, start, streaming):
-            yield Pairs(
-                left,
-                right,
-                scores,
-                job.shape,
-                rows,
-                plan.spec,
-                plan.estimated_recall,
-                not job.self_join,
-            )
-            del left, right, scores
+        for rows, batch in pair_batches(job, plan, start):
+            yield _named(job, plan, rows, batch)
+            del batch
 
     return guarded(strategy, job, steps())
+
+
+def all_pairs(strategy: Strategy, job: Job, plan: Plan | None = None) -> Pairs:
+    """With `plan`, or else with one that is fitted here."""
+
+    def gather() -> Pairs:
+        refuse_hopeless(job)
+        chosen, counter, parts = plan or fitted(strategy, job), found.PairCounter(job.budget), []
+        for _, batch in pair_batches(job, chosen, 0):
+            counter.add(len(batch[0]))
+            parts.append(batch)
+        return _named(job, chosen, range(job.shape[0]), found.join(parts))
+
+    return once(strategy, job, gather)
+
+
+def _named(job: Job, plan: Plan, rows: range, batch: found.Found) -> Pairs:
+    return Pairs(*batch, job.shape, rows, plan.spec, plan.estimated_recall, not job.self_join)
 
 
 def neighbors(strategy: Strategy, job: Job, start: int) -> Iterator[Neighbors]:
@@ -141,7 +148,7 @@ def _expanded(
             return keys.ids_of(best), keys.scores_of(best)
 
         stop = int(copies.distinct[span.stop]) if span.stop < groups else len(copies.group_of)
-        most = stop if job.answer_bytes else int(min(stop, max(256, job.budget / 8 / (12 * k))))
+        most = min(stop, job.batch_rows(k))
         for rows in spans(stop, most, start):
             yield rows.start, copies.expand_self(ranked_of, rows, k, Workers(job.workers.threads))
         start = max(start, stop)

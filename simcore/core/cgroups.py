@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 MEMBERSHIP, MOUNTS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -14,20 +15,33 @@ _MEMORY_LIMITS = (
     ("memory.high", "memory.current", ""),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 )
+_UNLIMITED = 1 << 62
 
 
 def memory_room() -> list[int]:
     """Bytes left under each memory limit."""
     room = []
-    for folder in _folders("memory"):
-        for limit, usage, prefix in _MEMORY_LIMITS:
-            with suppress(OSError, ValueError):  # no such limit here, or it is "max"
-                free = int((folder / limit).read_text()) - int((folder / usage).read_text())
-                stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+    for limit, usage, prefix in _memory_limits(MEMBERSHIP, MOUNTS):
+        with suppress(OSError, ValueError):  # it is "max"
+            if (most := int(limit.read_bytes())) < _UNLIMITED:
+                stats = dict(
+                    map(str.split, limit.with_name("memory.stat").read_text().splitlines())
+                )
                 # The kernel drops these before it runs out. `file` would count tmpfs, which stays.
                 page_cache = (stats.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive"))
-                room.append(free + sum(map(int, page_cache)))
+                room.append(most - int(usage.read_bytes()) + sum(map(int, page_cache)))
     return room
+
+
+@cache
+def _memory_limits(*_: Path) -> list[tuple[Path, Path, str]]:
+    """Those whose files are there. Looking for them takes longer than a small job does."""
+    return [
+        (folder / limit, folder / usage, prefix)
+        for folder in _folders("memory")
+        for limit, usage, prefix in _MEMORY_LIMITS
+        if (folder / limit).exists()
+    ]
 
 
 def cpu_quotas() -> list[int]:

@@ -4,6 +4,8 @@ The high half is the negated score, with its bits arranged to sort as an integer
 is the id. The best key is the smallest. Kernels use the same form.
 """
 
+import sys
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,6 +20,7 @@ Ranked = tuple[Ints, Floats]
 
 EMPTY = 0x7F80_0000_FFFF_FFFF
 """Id -1 with a score of minus infinity."""
+_LOW = int(sys.byteorder == "big")
 
 
 def pack(ids: Ints, scores: Floats) -> Keys:
@@ -39,7 +42,9 @@ def unpack(keys: Keys, workers: Workers | None = None) -> Ranked:
     ids, scores = np.empty(keys.shape, np.int64), np.empty(keys.shape, np.float32)
 
     def split(chunk: slice) -> None:
-        ids[chunk], scores[chunk] = ids_of(keys[chunk]), scores_of(keys[chunk])
+        halves, bits = keys[chunk].view(np.int32), scores[chunk].view(np.int32)
+        ids[chunk], bits[:] = halves[:, _LOW::2], halves[:, 1 - _LOW :: 2]
+        np.subtract(0, _swap_order(bits).view(np.float32), out=scores[chunk])
         release(keys[chunk])
 
     (workers or Workers()).map(split, row_chunks(keys))
@@ -75,4 +80,7 @@ def without_self(keys: Keys, own_ids: Ints) -> Keys:
 
 
 def _swap_order(bits: NDArray[np.int32]) -> NDArray[np.int32]:
-    return bits ^ ((bits >> 31) & 0x7FFF_FFFF)
+    swapped = bits >> 31
+    swapped &= 0x7FFF_FFFF
+    swapped ^= bits
+    return swapped

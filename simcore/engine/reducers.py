@@ -230,9 +230,12 @@ def _contenders(scores: Floats, cutoffs: Floats, k: int, first_id: int) -> keys.
     """The keys that reach each row's cutoff, padded to one width."""
     height, width = scores.shape
     if width > k and cutoffs.min() == -np.inf:
-        ordered = np.array(scores, order="C")
-        ordered.partition(width - k, axis=1)
-        cutoffs = np.maximum(cutoffs, ordered[:, width - k])
+        # The best of each of 6·k shares of a row give nearly as good a cutoff as all would.
+        shares = max(64, 6 * k) if width >= 4 * max(64, 6 * k) else width
+        folded = scores[:, : width - width % shares].reshape(height, -1, shares)
+        ordered = np.ascontiguousarray(folded.max(axis=1))
+        ordered.partition(shares - k, axis=1)
+        cutoffs = np.maximum(cutoffs, ordered[:, shares - k])
     rows, columns = _where(scores >= np.where(cutoffs > -1, cutoffs, np.float32(-2))[:, None])
     reached = keys.pack(columns + first_id, np.maximum(scores[rows, columns], -1))
     counts = np.bincount(rows, minlength=height)

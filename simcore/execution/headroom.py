@@ -16,9 +16,10 @@ from simcore.core.threads import Workers
 def default_budget(threads: int, warm_up: Callable[[], object]) -> int:
     """`warm_up` runs the same kind of job on a few rows."""
     # With plenty free, the share that is left over covers the libraries.
-    if memory.available() < 5 * (400 + 100 * threads) << 20:
-        warm_up()
-        _start_blas(threads)
+    if (budget := memory.budget(None)) >= 4 * (400 + 100 * threads) << 20:
+        return budget
+    warm_up()
+    _start_blas(threads)
     return memory.budget(None)
 
 

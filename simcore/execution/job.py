@@ -9,9 +9,9 @@ import numpy as np
 
 from simcore.core import memory, work
 from simcore.core.mapping import mapped_root, release
-from simcore.core.rows import Ints, is_native, read_rows
+from simcore.core.rows import MAX_ROWS, Ints, is_native, read_rows
 from simcore.core.source import Source, float_bytes
-from simcore.core.threads import Workers, spans
+from simcore.core.threads import Workers
 from simcore.engine.lists import Lists
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.quantizer import Quantizer
@@ -37,8 +37,10 @@ class Job:
     budget: float
     """The bytes that are still free. Infinite for a job too small to be worth counting."""
     pool: LocalPool
+    streaming: bool = False
+    """Whether the caller takes the answer in batches."""
     answer_bytes: int = 0
-    """What the caller needs for the answer, once the lists are finished; 0 if it takes batches."""
+    """What the caller needs for the answer, once the lists are finished."""
     copies: Ints | None = None
     """How many identical rows each corpus row stands for, where they were collapsed."""
 
@@ -70,7 +72,7 @@ class Job:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.queries), len(self.corpus)
+        return len(self.queries.ids), len(self.corpus.ids)
 
     @property
     def pair_count(self) -> int:
@@ -117,13 +119,10 @@ class Job:
         with work.phase("encoding"), suppress(MemoryError):
             quantizer.keep(self.corpus, self.workers, self.allocate)
 
-    def batches(self, lists: Lists, start: int) -> Finished:
-        """Every query's finished lists, in spans whose answers fit unless all is wanted at once."""
-        size = (
-            len(lists) if self.answer_bytes else min(len(lists), self.budget / 8 / (12 * lists.k))
-        )
-        return (
-            (span, lists.select(span)) for span in spans(len(lists), int(max(256, size)), start)
+    def batch_rows(self, k: int) -> int:
+        """How many rows' neighbors to hand over at once."""
+        return int(
+            min(MAX_ROWS, max(256, self.budget / 8 / (12 * k)) if self.streaming else np.inf)
         )
 
     def annotated(self, plan: Plan) -> "Job":

@@ -31,7 +31,7 @@ def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None)
     """
     start -= start % plan.grain
     (count, corpus), self_join = job.shape, job.queries is job.corpus
-    longest = np.inf if job.answer_bytes else LONGEST_STREAMED_BLOCK
+    longest = LONGEST_STREAMED_BLOCK if job.streaming else np.inf
     shared = None if known is None else known.select(slice(start, None))
     if shared is None and self_join:
         with suppress(MemoryError):
@@ -65,7 +65,7 @@ def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None)
 
     total = (count - start) * (corpus - mutual * (count - start) / 2)
     finished = (done.tag for done in job.pool.walk(job, plan, cut, rounds(), total) if done.tag)
-    if shared is not None and job.answer_bytes:
+    if shared is not None and not job.streaming:
         # The lists are all kept, so the answer can wait for the memory that the blocks had.
         for _, (_, index) in finished:
             release(shared.slots[index])

@@ -37,11 +37,9 @@ def refuse_hopeless(job: Job) -> None:
             found.require_room(share * job.pair_count, job.budget)
 
 
-def pair_batches(
-    job: Job, plan: Plan, start: int, streaming: bool
-) -> Iterator[tuple[range, found.Found]]:
+def pair_batches(job: Job, plan: Plan, start: int) -> Iterator[tuple[range, found.Found]]:
     """Consecutive queries from `start`, with all their pairs in order."""
-    plan = plan.for_pairs()
+    plan, streaming = plan.for_pairs(), job.streaming
     job = job.annotated(plan)
     long = streaming and plan.streams and job.shape[0] > LONGEST_STREAMED_BLOCK
     longest = LONGEST_STREAMED_BLOCK if long else np.inf

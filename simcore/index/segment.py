@@ -17,7 +17,6 @@ from simcore.engine.exact import ExactPlan
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Plan
 from simcore.execution.job import Job
-from simcore.execution.pairs import pair_batches, refuse_hopeless
 from simcore.execution.pools import LocalPool
 from simcore.kernels.layout import read_only
 from simcore.strategies import Strategy
@@ -126,18 +125,14 @@ class Segment:
         plan = self.plan.for_pairs()
         if isinstance(plan, DefaultPlan) and plan.strategy != strategy:
             plan = ExactPlan(mean=mean_of(self.source, workers), **Simd().labels)
-        refuse_hopeless(job)
-        ((rows, (left, right, scores)),) = routes.guarded(
-            strategy, job, pair_batches(job, plan, 0, False)
-        )
+        answer = routes.all_pairs(strategy, job, plan)
+        left, right, scores = answer.left, answer.right, answer.scores
         if self.copies is not None:
             counts = self.copies.counts[right]
             found.require_room(counts.sum(), np.inf)
             right = self.copies.members[ragged.ranges(self.copies.bounds[right], counts)]
             left, scores = np.repeat(left, counts), np.repeat(scores, counts)
-        return Pairs(
-            left, right + self.first, scores, job.shape, rows, plan.spec, plan.estimated_recall
-        )
+        return replace(answer, left=left, right=right + self.first, scores=scores)
 
     def naming(self) -> Any:
         starts = members = np.empty(0, np.int32)
@@ -147,4 +142,4 @@ class Segment:
 
 
 def _job(kind: str, goal: Any, queries: Source, corpus: Source, workers: Workers) -> Job:
-    return Job(kind, goal, queries, corpus, queries is corpus, workers, np.inf, LocalPool(), 1)
+    return Job(kind, goal, queries, corpus, queries is corpus, workers, np.inf, LocalPool())

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, ClassVar
 
@@ -85,7 +86,7 @@ class Strategy:
         module, extra = cls.requires
         return f'{cls.name} needs {module}: in a clone of simcore, run pip install ".[{extra}]"'
 
-    @property
+    @cached_property
     def spec(self) -> str:
         """The canonical spec, with every parameter."""
         return self._spec(dataclasses.fields(self))

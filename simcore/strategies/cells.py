@@ -6,7 +6,7 @@ import numpy as np
 from simcore.core import work
 from simcore.core.rows import Ints, as_rows
 from simcore.core.source import Source
-from simcore.core.threads import Workers
+from simcore.core.threads import Workers, spans
 from simcore.engine import linking
 from simcore.engine.encoding import Block, as_bytes, code_bytes
 from simcore.engine.exact import ExactPlan, complete
@@ -135,7 +135,7 @@ class CellsPlan(Plan):
         """A row that meets fewer than k others is compared with them all."""
         exact, lists = ExactPlan(mean=self.quantizer.mean, spare=job.spare), self.best_met(job, k)
         complete(job, lambda short: short.top_k(exact, k), 0, lists, k)
-        return job.batches(lists, start)
+        return ((span, lists.select(span)) for span in spans(len(lists), job.batch_rows(k), start))
 
     def for_pairs(self) -> Plan:
         return replace(self, rerank=None)

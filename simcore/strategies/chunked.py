@@ -14,7 +14,7 @@ from simcore.strategies.tiled import TiledPlan, TiledStrategy
 
 # BLAS rounds a score by the shape of the product that it is in. So every product is one square of
 # a fixed grid over the job, however the job is cut into blocks and tiles.
-_GRID = 256
+_GRID = 512
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Chunked(TiledStrategy):
         size = max(1, int(most) // _GRID) * _GRID
         if search.symmetric:
             # Middling inputs get smaller tiles, which threads can share out evenly.
-            return (min(size, max(2, corpus // (4 * _GRID)) * _GRID),) * 2
+            return (min(size, max(1, corpus // (4 * _GRID)) * _GRID),) * 2
         # A thin tile is made longer, so that its fixed costs stay small.
         return size * max(1, min(16, size // corpus)), size * max(1, min(16, size // queries))
 
@@ -59,18 +59,21 @@ class Chunked(TiledStrategy):
         # Rows that lie a power of two apart would evict each other from the cache.
         scores = np.empty((len(a), len(b) + 16 * (len(b) % _GRID == 0)), np.float32)[:, : len(b)]
         if not (search.symmetric and rows == columns):
-            _products(a, b, scores)
-            scores *= a_scales[:, None]
-            scores *= b_scales
+            _scaled(a, a_scales, b, b_scales, scores)
             return scores
         for strip in spans(len(a), _GRID):
-            later, square = slice(strip.stop, None), scores[strip, strip]
-            _products(a[strip], a[strip.start :], scores[strip, strip.start :])
-            square *= a_scales[strip, None] * a_scales[strip]
-            scores[strip, later] *= a_scales[strip, None]
-            scores[strip, later] *= a_scales[later]
-            scores[later, strip] = scores[strip, later].T
+            later, unit = slice(strip.stop, None), a[strip] * a_scales[strip, None]
+            _products(unit, unit, scores[strip, strip])
+            if strip.stop < len(a):
+                _scaled(a[strip], a_scales[strip], a[later], a_scales[later], scores[strip, later])
+                scores[later, strip] = scores[strip, later].T
         return scores
+
+
+def _scaled(a: Floats, a_scales: Floats, b: Floats, b_scales: Floats, out: Floats) -> None:
+    _products(a, b, out)
+    out *= a_scales[:, None]
+    out *= b_scales
 
 
 def _products(a: Floats, b: Floats, out: Floats) -> None:

@@ -125,7 +125,7 @@ class GraphPlan(Plan):
         size = int(min(200_000, max(256, job.budget / 8 / (job.queries.float_bytes + 20 * k))))
         for span in spans(
             job.shape[0],
-            job.shape[0] if job.answer_bytes and job.queries.in_memory else size,
+            size if job.streaming or not job.queries.in_memory else job.shape[0],
             start,
         ):
             queries = as_floats(job.queries.select(span), job.workers)

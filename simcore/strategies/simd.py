@@ -99,7 +99,7 @@ def _warm_start(job: Job, plan: Plan, k: int) -> tuple[Job, Lists]:
             job.budget -= known.slots.nbytes * known.in_memory
             return job, known
         known = Lists.ranked(job.shape[0], k, job.allocate)
-        for span, lists in _among_a_few(replace(job, answer_bytes=1), plan, k):
+        for span, lists in _among_a_few(replace(job, streaming=False), plan, k):
             known.store(span, lists)
     return job, known
 

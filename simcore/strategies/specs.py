@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, get_type_hints
 
@@ -47,6 +47,11 @@ def parse(spec: str | Strategy) -> Strategy:
         return spec
     if not isinstance(spec, str):
         raise TypeError(f"strategy must be a spec such as 'lsh:nbits=256', not {spec!r}")
+    return _parsed(spec)
+
+
+@lru_cache(256)
+def _parsed(spec: str) -> Strategy:
     name, settings = _split(spec)
     return _build(_strategy_class(name), tuple(settings.items()))
 

@@ -102,7 +102,7 @@ def true_pairs(job: Job, flip: bool, size: int) -> TruePairs:
     sample = PairSample.of(asking.queries, other, job.workers)
     plan = ExactPlan(mean=mean, axes=head_for_threshold(sample, mean, job.goal, job.workers))
     counter, parts = found.PairCounter(min(job.budget / 5, 1 << 27)), []
-    for _, part in pair_batches(asking, plan, 0, True):
+    for _, part in pair_batches(replace(asking, streaming=True), plan, 0):
         counter.add(len(part[0]))
         parts.append(part)
     draws, partners, _ = found.join(parts)

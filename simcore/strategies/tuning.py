@@ -43,7 +43,7 @@ def cheapest_plan(job: Job, recall: float) -> Plan:
     plan, enough_rows = None, job.shape[0] >= 8 * _SAMPLE_ROWS and job.shape[1] >= 2048
     if enough_rows and to_beat >= costs.WORTH_TUNING_NS:
         with work.phase("tuning"):
-            quiet = replace(job, workers=Workers(job.workers.threads), answer_bytes=1)
+            quiet = replace(job, workers=Workers(job.workers.threads), streaming=False)
             plan = (_for_pairs if job.kind == "pairs" else _for_top_k)(quiet, recall, to_beat)
     if plan is None:
         job.corpus.forget_sketch()
