@@ -37,8 +37,8 @@ class Source:
     """What a plan has worked out for each row, such as its sign bits."""
     cache: dict[Any, Any] = field(default_factory=dict)
     """What was made from exactly these rows, and lasts as long as they do."""
-    sketch: list[np.ndarray] = field(default_factory=list)
-    """A quantizer's codes and terms of the whole input, by id, which all its selections share."""
+    learned: dict[str, Any] = field(default_factory=dict)
+    """What was made from the whole input, which all its selections share. Rows are there by id."""
     kept: bool = False
     """Whether an `Index` holds it, so that the cache outlasts each job."""
 
@@ -84,11 +84,11 @@ class Source:
         return replace(self, inverse_norms=norms) if all(self.map(keep, workers)) else self
 
     def renumbered(self) -> "Source":
-        return replace(self, ids=range(len(self)), cache={}, sketch=[])
+        return replace(self, ids=range(len(self)), cache={}, learned={})
 
     def forget_sketch(self) -> None:
         if not self.kept:
-            self.sketch.clear()
+            self.learned.pop("sketch", None)
             self.cache.pop("sketch", None)
 
     def read(self, workers: Workers) -> Rows:

@@ -25,6 +25,7 @@ CELLS_PER_BRANCH = 72
 _TRAINING_ROWS_PER_CELL = 32
 _TRAINING_BRANCHES = 3
 _ROUNDS = 3
+PROBES_AT_ONCE = 5
 _MOST_KEYS = 1 << 19
 
 
@@ -93,7 +94,7 @@ class Centroids:
         block.terms[:, TAIL] = 0
         if not two_levels:
             return cls(quantizer, block)
-        source.sketch += source.cache.get("sketch", [])
+        source.learned["sketch"] = source.cache.get("sketch", [])
         coarse = cls.train(source, quantizer, len(centers) // CELLS_PER_BRANCH, 0, workers, np.inf)
         used, labels = np.unique(coarse.nearest(block, 1, None, workers), return_inverse=True)
         branches = group_by(labels, len(used))
@@ -134,7 +135,7 @@ def probing(
     """
     count = len(cells.starts)
     yield Candidates.within(cells) if within else Candidates(group_by(nearest[:, 0], count), cells)
-    if nearest.shape[1] > 1:
-        yield Candidates(group_by(nearest[:, 1:], count), cells)
+    for ranks in spans(nearest.shape[1], PROBES_AT_ONCE, 1):
+        yield Candidates(group_by(nearest[:, ranks], count), cells)
         if theirs is not None and not within:
-            yield Candidates(group_by(nearest[:, 0], count), group_by(theirs[:, 1:], count))
+            yield Candidates(group_by(nearest[:, 0], count), group_by(theirs[:, ranks], count))

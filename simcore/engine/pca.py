@@ -7,12 +7,21 @@ from simcore.core.source import Source
 from simcore.core.threads import Workers
 
 PCA_ROWS = 4096
-MOST_AXES = 496
+MOST_AXES = 512
 
 
 def mean_of(source: Source, workers: Workers) -> Floats:
     """Near enough the mean unit row."""
     return source.sample(min(1024, max(64, (1 << 17) // source.dim)), workers)[1].unit().mean(0)
+
+
+def basis_of(source: Source, mean: Floats, count: int) -> tuple[Floats, Floats]:
+    """`principal_axes`, at least `count` of them, from the same sample however the rows are held."""
+    count = min(source.dim, max(count, MOST_AXES))
+    if (key := f"{count} axes") not in source.learned:
+        rows = source.sample(max(1024, min(2048, (1 << 21) // source.dim)), Workers())[1]
+        source.learned[key] = principal_axes(rows, mean, count)
+    return source.learned[key]
 
 
 def principal_axes(rows: Rows, mean: Floats, count: int) -> tuple[Floats, Floats]:

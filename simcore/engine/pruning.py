@@ -15,7 +15,7 @@ from simcore.core.rows import Floats, Ints
 from simcore.core.source import Source
 from simcore.core.threads import Workers
 from simcore.engine import costs
-from simcore.engine.pca import PCA_ROWS, principal_axes
+from simcore.engine.pca import basis_of
 from simcore.kernels.layout import FLOATS
 
 _HEADS = (32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 512)
@@ -91,8 +91,7 @@ def best_head(
     if not heads or whole * sample.pairs < 4 * workers.threads * planning:
         return None
     corpus = sample.corpus
-    basis = corpus.sample(min(PCA_ROWS, 4 * corpus.chunk_rows), workers)[1]
-    axes = principal_axes(basis, mean, heads[-1])[0]
+    axes = basis_of(corpus, mean, heads[-1])[0][:, : heads[-1]]
     needed = np.repeat(cutoffs_of(sample.rows)[:, None], len(sample.columns), axis=1)
     if sample.queries is corpus:
         needed = np.where(sample.itself, np.inf, np.minimum(needed, cutoffs_of(sample.columns)))

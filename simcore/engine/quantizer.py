@@ -10,13 +10,12 @@ from simcore.core.mapping import release
 from simcore.core.rows import Floats, Rows, read_rows
 from simcore.core.source import Source, as_index, take_rows
 from simcore.core.threads import Workers
-from simcore.engine import dense
+from simcore.engine import costs, dense
 from simcore.engine.encoding import Block, Codes, as_bytes, as_estimates, code_bytes
-from simcore.engine.pca import MOST_AXES, principal_axes
+from simcore.engine.pca import MOST_AXES, basis_of, mean_of
 from simcore.kernels.layout import OFFSET, TAIL, TAIL_AGREEMENT
 
 _KEPT_VARIANCE = 0.95
-_SAMPLE_ROWS = 2048
 _ROUNDING_MARGIN, _TAIL_MARGIN = 0.003, 0.15
 
 
@@ -34,13 +33,22 @@ class Quantizer:
         cls, source: Source, mean: Floats, dims: int | None, step: int = 32, spare: int = 0
     ) -> "Quantizer":
         """On `dims` principal axes; or on most of the variance, in a whole step less `spare`."""
-        rows = source.sample(min(_SAMPLE_ROWS, max(1024, (1 << 21) // source.dim)), Workers())[1]
-        axes, left_out = principal_axes(rows, mean, min(source.dim, max(dims or 0, MOST_AXES)))
+        axes, left_out = basis_of(source, mean, dims or 0)
         if dims is None:
             needed = np.count_nonzero(left_out > (1 - _KEPT_VARIANCE) * left_out[0])
             dims = max(1, int(needed + spare + 0.75 * step) // step) * step - spare
         axes = np.ascontiguousarray(axes[:, :dims])
         return cls(mean, axes, _ROUNDING_MARGIN + _TAIL_MARGIN * float(left_out[axes.shape[1]]))
+
+    @classmethod
+    def quickest(cls, source: Source, queries: int, met: int, threads: int) -> "Quantizer":
+        """Of the principal axes, if that pays when each query meets about this many rows."""
+        whole, dim = cls(mean_of(source, Workers(threads))), source.dim
+        cost = threads * costs.pca_ns(dim, MOST_AXES) + len(source) * costs.sketch_ns(dim)
+        if queries * met * costs.screen_ns(dim) / 2 < cost:
+            return whole
+        principal = cls.principal(source, whole.mean, None)
+        return principal if principal.dims <= 0.85 * dim else whole
 
     @property
     def dims(self) -> int:
@@ -48,7 +56,7 @@ class Quantizer:
 
     @property
     def row_bytes(self) -> int:
-        return code_bytes(self.dims)
+        return code_bytes(self.dims) - 24 * (self.axes is not None)
 
     @cached_property
     def axis_codes(self) -> Block:
@@ -60,7 +68,9 @@ class Quantizer:
         if self.axes is None:
             return as_bytes(source, self.mean, workers, floats=False).estimating()
         if "sketch" not in source.cache:
-            kept = [take_rows(part, as_index(source.ids)) for part in source.sketch]
+            kept = [
+                take_rows(part, as_index(source.ids)) for part in source.learned.get("sketch", ())
+            ]
             source.cache["sketch"] = kept or self._project(
                 source, workers, Codes(len(source), self.dims)
             )
@@ -70,7 +80,9 @@ class Quantizer:
         """Encode a whole input once, so that no selection of its rows need be read again."""
         source.forget_sketch()
         if self.axes is not None:
-            source.sketch += self._project(source, workers, Codes(len(source), self.dims, allocate))
+            source.learned["sketch"] = self._project(
+                source, workers, Codes(len(source), self.dims, allocate)
+            )
 
     def _project(self, source: Source, workers: Workers, into: Codes) -> list[np.ndarray]:
         """Through the int8 tile, as BLAS would round a row by its place in a batch."""

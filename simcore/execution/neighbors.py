@@ -1,6 +1,6 @@
 """The two orders in which blocks meet to fill neighbor lists."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -40,8 +40,6 @@ def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None)
     free = replace(job, budget=job.budget - job.answer_bytes * (shared is None))
     cut = Cut.of(free, plan, _list_bytes(k, shared), longest)
     blocks = cut.blocks(job.queries, start)
-    # Cutoffs must rise before blocks meet, so those that have none meet themselves first.
-    own_first = mutual and known is None and len(blocks) > 1 and plan.streams
 
     def loan(span: slice) -> tuple[Lists, slice]:
         if shared is None:
@@ -59,12 +57,9 @@ def in_id_order(job: "Job", plan: Plan, k: int, start: int, known: Lists | None)
             tasks.append((job.corpus.select(part), TopK(job.self_join, loans)))
         return Round(held, tasks, (span, own) if others else None)
 
-    def rounds() -> Iterator[Round]:
-        yield from (round_of(span, True, False) for span in blocks * own_first)
-        yield from (round_of(span, not own_first, True) for span in blocks)
-
+    rounds = _own_first(round_of, blocks, mutual and known is None and plan.streams)
     total = (count - start) * (corpus - mutual * (count - start) / 2)
-    finished = (done.tag for done in job.pool.walk(job, plan, cut, rounds(), total) if done.tag)
+    finished = (done.tag for done in job.pool.walk(job, plan, cut, rounds, total) if done.tag)
     if shared is not None and not job.streaming:
         # The lists are all kept, so the answer can wait for the memory that the blocks had.
         for _, (_, index) in finished:
@@ -87,10 +82,12 @@ def by_label(job: "Job", plan: Plan, lists: Lists, labels: Ints) -> None:
     blocks = cut.even(0, corpus, size)
     order = np.argsort(labels, kind="stable") if len(blocks) > 1 else None
 
-    def round_of(span: slice) -> Round:
+    def round_of(span: slice, itself: bool, others: bool) -> Round:
         index: slice | Ints = span if order is None else np.sort(order[span])
         held, own = job.corpus.select(index), [(lists, index)] * job.self_join
-        tasks: list[tuple[Source, Reducer]] = [(held, TopK(True, own))] * job.self_join
+        tasks: list[tuple[Source, Reducer]] = [(held, TopK(True, own))] * (itself and job.self_join)
+        if not others:
+            return Round(held, tasks)
         asks = np.full(count, not job.self_join)
         if order is not None:
             low, high = labels[order[[span.start, span.stop - 1]]]
@@ -104,8 +101,22 @@ def by_label(job: "Job", plan: Plan, lists: Lists, labels: Ints) -> None:
             tasks.append((job.queries.select(rows), TopK(job.self_join, [(lists, rows), *own])))
         return Round(held, tasks, holds_corpus=True)
 
-    for _ in job.pool.walk(job, plan, cut, map(round_of, blocks), count * corpus):
+    for _ in job.pool.walk(
+        job, plan, cut, _own_first(round_of, blocks, job.self_join), count * corpus
+    ):
         release(lists.slots)
+
+
+def _own_first(
+    round_of: Callable[[slice, bool, bool], Round], blocks: list[slice], wanted: bool
+) -> Iterator[Round]:
+    """Each block meets itself and the others; if `wanted`, all first meet themselves.
+
+    That raises every row's cutoff early, so that fewer pairs pass it.
+    """
+    apart = wanted and len(blocks) > 1
+    yield from (round_of(span, True, False) for span in blocks * apart)
+    yield from (round_of(span, not apart, True) for span in blocks)
 
 
 def _list_bytes(k: int, shared: Lists | None) -> int:

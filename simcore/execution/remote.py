@@ -89,7 +89,7 @@ class ClusterPool(LocalPool):
 
     def _submit(self, function: Any, sources: list[Source]) -> Any:
         shells = [
-            replace(source, vectors=None, inverse_norms=None, cache={}, sketch=[])
+            replace(source, vectors=None, inverse_norms=None, cache={}, learned={})
             for source in sources
         ]
         rows = [self._files[source.name] or self._send(source) for source in sources]

@@ -33,6 +33,8 @@ def rescored(
     """
     queries, workers, width = job.queries.select(span), job.workers, lists.k
     blocks = float_blocks(job)
+    if len(queries) <= queries.chunk_rows:
+        queries.read(workers)
     size = costs.LONGEST_TASK_NS * len(blocks) / (width * costs.rescore_ns(queries.dim))
     size = 1 + int(min(size, _MOST_WAITING / width, max(256, len(queries) / workers.threads / 2)))
 

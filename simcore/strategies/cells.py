@@ -13,6 +13,7 @@ from simcore.engine.exact import ExactPlan, complete
 from simcore.engine.groups import group_by
 from simcore.engine.kmeans import (
     MOST_FLAT_CELLS,
+    PROBES_AT_ONCE,
     Centroids,
     cells_for_tuning,
     probing,
@@ -112,7 +113,7 @@ class CellsPlan(Plan):
         codes = (
             self.quantizer.row_bytes if self.rerank else code_bytes(source.dim) + source.float_bytes
         )
-        return codes + 24 + 10 * self.probes
+        return codes + 8 * PROBES_AT_ONCE
 
     def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
         rows = self.quantizer.encode(source, workers)

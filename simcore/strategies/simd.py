@@ -9,11 +9,11 @@ from simcore.core.rows import Floats, Ints, as_rows
 from simcore.engine import costs
 from simcore.engine.exact import ExactPlan
 from simcore.engine.kmeans import usual_cell_count
-from simcore.engine.lists import LONGEST_RANKED_LIST, Lists, slot_count
+from simcore.engine.lists import LONGEST_RANKED_LIST, Lists
 from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.pruning import PairSample, best_head, head_for_threshold, screen_pays
-from simcore.execution.cutting import Cut
+from simcore.engine.quantizer import Quantizer
 from simcore.execution.job import Job
 from simcore.strategies.base import METHODS, Strategy
 from simcore.strategies.cells import Cells
@@ -66,7 +66,7 @@ class SimdPlan(ExactPlan):
         worth_it = long and min(job.shape) >= _WARM_FROM_ROWS and k <= LONGEST_RANKED_LIST
         if worth_it and self.mean is not None and self.axes is None:
             with suppress(MemoryError):
-                job, known = _warm_start(replace(job), self, k)
+                known = _warm_start(job := replace(job), k)
                 sample = PairSample.of(job.queries, job.corpus, job.workers)
                 axes = best_head(sample, self.mean, known.cutoffs_of, job.workers)
                 return job.top_k(replace(self, axes=axes), k, start, known)
@@ -89,26 +89,16 @@ def kept_exact_plan(job: Job) -> ExactPlan:
     return replace(plan, axes=best_head(sample, plan.mean, cutoffs_of, job.workers))
 
 
-def _warm_start(job: Job, plan: Plan, k: int) -> tuple[Job, Lists]:
-    """Good lists with true scores, and the job less the memory that they take."""
+def _warm_start(job: Job, k: int) -> Lists:
+    """Good lists with true scores. The job is left with the memory that they do not take."""
+    cells = Cells(max(1, usual_cell_count(min(job.shape)) // 2), _WARM_PROBES, rerank=k)
+    # The scan needs principal axes in any case, so they cost the warm start nothing.
+    quantizer, quick = Quantizer.quickest(job.corpus, job.shape[0], 4000, 1), replace(job)
     with work.phase("warm start"):
-        # Cells read the input many times over, which only memory or a mapped file makes cheap.
-        if job.corpus.in_memory or job.corpus.inverse_norms is not None:
-            cells = Cells(max(1, usual_cell_count(min(job.shape)) // 2), _WARM_PROBES, rerank=k)
-            known = cells.fit(replace(job)).best_met(replace(job), k)
-            job.budget -= known.slots.nbytes * known.in_memory
-            return job, known
-        known = Lists.ranked(job.shape[0], k, job.allocate)
-        for span, lists in _among_a_few(replace(job, streaming=False), plan, k):
-            known.store(span, lists)
-    return job, known
-
-
-def _among_a_few(job: Job, plan: Plan, k: int) -> Finished:
-    """Each block of queries meets only itself, or else the first rows of the corpus."""
-    first_rows = job.corpus.select(slice(job.shape[1] // 12))
-    for block in Cut.of(job, plan, 16 * slot_count(k), job.shape[0] // 8).blocks(job.queries):
-        queries = job.queries.select(block)
-        part = replace(job, queries=queries, corpus=queries if job.self_join else first_rows)
-        for span, lists in part.top_k(plan, k):
-            yield slice(block.start + span.start, block.start + span.stop), lists
+        try:
+            quick.sketch(quantizer)
+            known = cells.trained(quick, quantizer).best_met(quick, k)
+        finally:
+            job.corpus.forget_sketch()
+    job.budget -= known.slots.nbytes * known.in_memory
+    return known

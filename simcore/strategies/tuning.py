@@ -18,7 +18,7 @@ from simcore.core.threads import Workers
 from simcore.engine import costs, found, linking
 from simcore.engine.kmeans import CELLS_PER_BRANCH, MOST_FLAT_CELLS, cells_for_tuning
 from simcore.engine.lists import Lists
-from simcore.engine.pca import MOST_AXES, mean_of
+from simcore.engine.pca import mean_of
 from simcore.engine.plan import Plan
 from simcore.engine.quantizer import Quantizer
 from simcore.engine.sampling import TruePairs
@@ -34,7 +34,7 @@ from simcore.strategies.simd import Simd
 from simcore.strategies.truth import true_neighbors, true_pairs, widest_rerank
 
 _SAMPLE_ROWS = 640
-_USUAL_PAIRS_MET = 3500
+_USUAL_ROWS_MET = 3500
 
 
 def cheapest_plan(job: Job, recall: float) -> Plan:
@@ -52,7 +52,8 @@ def cheapest_plan(job: Job, recall: float) -> Plan:
 
 def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
     size = min(max(_SAMPLE_ROWS, job.shape[0] // 700), 4 * _SAMPLE_ROWS)
-    for quantizer in _quantizers(job):
+    first = Quantizer.quickest(job.corpus, job.shape[0], _USUAL_ROWS_MET, job.workers.threads)
+    for quantizer in [first] if first.axes is None else [first, Quantizer(first.mean)]:
         job.sketch(quantizer)
         sample, ranks = true_neighbors(job, size, quantizer)
         # The shortest list in which estimates lose only a small part of what may be lost.
@@ -68,18 +69,6 @@ def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
         return None
     sample, _ = true_neighbors(job, size, None)
     return _tuned_cells(job, recall, [sample], Cells(), quantizer, False, to_beat)
-
-
-def _quantizers(job: Job) -> list[Quantizer]:
-    """Of the principal axes, if that would save more than it costs; and of every dimension."""
-    whole, dim = Quantizer(mean_of(job.corpus, job.workers)), job.corpus.dim
-    saving = job.shape[0] * _USUAL_PAIRS_MET * costs.screen_ns(dim) / 2
-    if saving < job.workers.threads * costs.pca_ns(dim, MOST_AXES) + job.shape[1] * costs.sketch_ns(
-        dim
-    ):
-        return [whole]
-    principal = Quantizer.principal(job.corpus, whole.mean, None)
-    return [principal, whole] if principal.dims <= 0.8 * dim else [whole]
 
 
 def _least_probing(job: Job, base: Cells) -> Cells:
