@@ -1,7 +1,7 @@
 """Checking the caller's vectors, and reading them as unit rows without changing them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -109,6 +109,12 @@ class Rows:
         values = self.values(index).astype(np.float64)
         return values / np.sqrt(np.vecdot(values, values)).clip(min=1e-100)[:, None]
 
+    def hashes(self, columns: int | None = None) -> NDArray[np.uint64]:
+        """Of each row's norm and its first columns; by default, all of them."""
+        words = replace(self, source=self.source[:, :columns]).values().view(np.uint32)
+        mixed = np.einsum("ij,j->i", words, _hash_weights(words.shape[1]))
+        return mixed ^ self.inverse_norms.view(np.uint32)
+
     @cached_property
     def _first(self) -> int | None:
         """Where the rows start in `source`, if they are consecutive there."""
@@ -116,6 +122,12 @@ class Rows:
         if not len(positions) or positions[-1] - positions[0] != len(positions) - 1:
             return None
         return int(positions[0]) if (positions[1:] > positions[:-1]).all() else None
+
+
+@cache
+def _hash_weights(dim: int) -> NDArray[np.uint64]:
+    counter = np.arange(1, dim + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return (counter ^ (counter >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
 
 
 def sample_ids(rows: int, count: int, seed: int) -> NDArray[np.int32]:

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,14 @@ Numbers = range | Ints
 """Row numbers that ascend."""
 
 _SAMPLE_ROWS = 4096
+_GLANCED_COLUMNS = 8
+
+
+class Glance(NamedTuple):
+    inverse_norms: Floats
+    hashes: np.ndarray
+    in_place: bool
+    """Whether kernels can read every row where it lies, in a mapped file."""
 
 
 @dataclass(eq=False)
@@ -73,15 +81,27 @@ class Source:
         cache = {"codes": tuple(part[index] for part in codes)} if codes else {}
         return replace(self, positions=positions, ids=ids, notes=notes, cache=cache, kept=False)
 
-    def measured(self, workers: Workers) -> "Source":
-        """A mapped array with its rows' norms kept, so that reading it again costs little."""
-        norms = np.empty(len(self), np.float32)
+    def glance(self, workers: Workers) -> "Glance":
+        """In one pass, what tells most rows apart at little cost."""
+        if glance := self.learned.pop("glance", None):
+            return glance
+        norms, hashes = np.empty(len(self), np.float32), np.empty(len(self), np.uint64)
 
         def keep(span: slice, rows: Rows) -> bool:
-            norms[span] = rows.inverse_norms
+            norms[span], hashes[span] = rows.inverse_norms, rows.hashes(_GLANCED_COLUMNS)
             return mapped_root(rows.source) is not None
 
-        return replace(self, inverse_norms=norms) if all(self.map(keep, workers)) else self
+        return Glance(norms, hashes, all(self.map(keep, workers)))
+
+    def measured(self, workers: Workers) -> "Source":
+        """A mapped array with its rows' norms kept, so that reading it again costs little."""
+        glance = self.glance(workers)
+        norms = glance.inverse_norms if glance.in_place else None
+        return replace(self, inverse_norms=norms, learned={"glance": glance})
+
+    def loaded(self, workers: Workers) -> "Source":
+        """The same rows, in memory."""
+        return replace(self, vectors=self.read(workers), positions=range(len(self)), cache={})
 
     def renumbered(self) -> "Source":
         return replace(self, ids=range(len(self)), cache={}, learned={})

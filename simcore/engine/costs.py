@@ -36,6 +36,7 @@ SHORTEST_TASK_NS, LONGEST_TASK_NS = 2e5, 1.5e7
 """A task must repay the Python around it, and end soon enough for progress and Ctrl-C."""
 WORTH_A_WARM_START_NS = 8e7
 WORTH_TUNING_NS = 1e8
+WORTH_A_CLUSTER_NS = 1.5e9
 
 
 def kernels_pay(shape: tuple[int, int]) -> bool:
@@ -93,6 +94,11 @@ def list_ns(k: int, met: float) -> float:
 def probe_ns(dim: int, rows: float) -> float:
     """For one query to meet a group of this many rows, with the padding of its last panel."""
     return 20 + 0.04 * dim + (rows + 24) * screen_ns(dim)
+
+
+def probing_ns(rows: float, dim: int) -> float:
+    """Roughly, for a whole self-join through cells."""
+    return rows * (2500 + 4000 * screen_ns(dim))
 
 
 def table_ns(dim: int, met: float) -> float:

@@ -1,8 +1,8 @@
 """Finding identical rows, so that `top_k` ranks each distinct row once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from simcore.core.source import Source
 from simcore.core.threads import Workers, spans
 
 BYTES_PER_ROW = 48
-_GLANCE = 8
 _FEW_KEYS = 1 << 15
 _CHUNK_VALUES = 1 << 18
 
@@ -26,17 +25,9 @@ def find_duplicates(
 
     `room` is the bytes of rows that may be read at once.
     """
-    later = source.select(slice(start, None))
-    glances, nonzero = np.empty(len(later), np.uint64), np.ones(len(source), bool)
-
-    def glance(span: slice, rows: Rows) -> None:
-        # The norm and a few columns tell most rows apart at little cost.
-        glances[span] = _hash(
-            replace(rows, source=rows.source[:, :_GLANCE]).values()
-        ) ^ rows.inverse_norms.view("u4")
-        nonzero[start:][span] = rows.inverse_norms > 0
-
-    later.map(glance, workers)
+    norms, glances, _ = source.glance(workers)
+    glances, nonzero = glances[start:], norms > 0
+    del norms
     ordered = np.sort(glances)
     repeats = np.count_nonzero(ordered[1:] == ordered[:-1])
     # A row of zeros ties with every other row, so it counts for far more.
@@ -60,7 +51,7 @@ def find_duplicates(
         return ids[differ]
 
     if len(others := mismatched(np.flatnonzero(first != every))):
-        hashes = source.select(others).map(lambda _, rows: _hash(rows.values()), workers)
+        hashes = source.select(others).map(lambda _, rows: rows.hashes(), workers)
         first[others] = others[_first_with_same(np.concatenate(hashes))]
         collided = mismatched(others)
         first[collided] = collided
@@ -69,16 +60,6 @@ def find_duplicates(
     group_of = (np.cumsum(is_first, dtype=np.int32) - 1)[first]
     work.note("duplicates", "%d distinct rows of %d", group_of.max() + 1, len(source))
     return Duplicates(group_of, nonzero[is_first])
-
-
-def _hash(values: Floats) -> NDArray[np.uint64]:
-    return np.einsum("ij,j->i", values.view(np.uint32), _weights(values.shape[1]))
-
-
-@cache
-def _weights(dim: int) -> NDArray[np.uint64]:
-    counter = np.arange(1, dim + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return (counter ^ (counter >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
 
 
 def _first_with_same(hashes: NDArray[np.uint64]) -> Ints:

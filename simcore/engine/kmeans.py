@@ -64,7 +64,9 @@ class Centroids:
         drawn = sample_ids(len(source), cells * _TRAINING_ROWS_PER_CELL, seed)
         sample = source.select(np.sort(drawn))
         most = int(min(len(drawn), room / quantizer.row_bytes))
-        centers = source.select(np.sort(drawn[:cells])).read(workers).unit()
+        seeds = quantizer.encode(source.select(np.sort(drawn[:cells])), workers)
+        sums = seeds.side.words.view(np.int8)[:, : quantizer.dims] * seeds.terms[:, SCALE, None]
+        centers = quantizer.decoded(sums, np.ones(len(sums), np.float32))
         for _ in range(_ROUNDS):
             centroids = cls.of(centers, quantizer, workers, len(centers) > MOST_FLAT_CELLS)
             sums, counts = (
@@ -78,8 +80,7 @@ class Centroids:
                     block.words, block.terms[:, SCALE].copy(), labels, sums
                 )
                 counts += np.bincount(labels, minlength=len(sums))
-            centers = sums if quantizer.axes is None else sums @ quantizer.axes.T
-            centers += counts[:, None] * quantizer.mean
+            centers = quantizer.decoded(sums, counts)
             # An empty cell keeps its place.
             centers[counts == 0] = centroids.block.rows.source[counts == 0]
         return cls.of(centers, quantizer, workers, len(centers) > 2 * CELLS_PER_BRANCH)

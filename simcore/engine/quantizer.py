@@ -16,7 +16,7 @@ from simcore.engine.pca import MOST_AXES, basis_of, mean_of
 from simcore.kernels.layout import OFFSET, TAIL, TAIL_AGREEMENT
 
 _KEPT_VARIANCE = 0.95
-_ROUNDING_MARGIN, _TAIL_MARGIN = 0.003, 0.15
+_ROUNDING_MARGIN, _TAIL_MARGIN = 0.003, 0.26
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,10 @@ class Quantizer:
                 source, workers, Codes(len(source), self.dims)
             )
         return as_estimates(source, self.dims, *source.cache["sketch"], workers)
+
+    def decoded(self, sums: Floats, counts: Floats) -> Floats:
+        """Sums of unit rows, from those of this many rows' scaled codes."""
+        return (sums if self.axes is None else sums @ self.axes.T) + counts[:, None] * self.mean
 
     def keep(self, source: Source, workers: Workers, allocate: Callable[..., np.ndarray]) -> None:
         """Encode a whole input once, so that no selection of its rows need be read again."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from simcore.core import memory, work
+from simcore.core.rows import MAX_ROWS
 from simcore.core.source import Source
 from simcore.core.threads import spans
 from simcore.engine.plan import Plan
@@ -99,10 +100,12 @@ class Cut:
         return [part for part in parts if part.start < part.stop]
 
 
-def float_blocks(job: "Job") -> list[slice]:
-    """Spans of the corpus whose floats can be held while chunks of the queries stream past."""
+def float_block_rows(job: "Job", list_bytes: int) -> int:
+    """How many rows' floats to hold, while chunks of as many queries stream past with their lists."""
     corpus, queries = job.corpus, job.queries
     streamed = job.workers.threads * (queries.chunk_rows * queries.float_bytes + _THREAD_BYTES)
     room = max(job.budget / 2, job.budget - streamed)
-    most = min(room / (corpus.float_bytes + 12), _most_rows.get(), len(corpus))
-    return spans(len(corpus), -(-len(corpus) // -(-len(corpus) // max(1, int(most)))))
+    most = max(
+        1, int(min(room / (corpus.float_bytes + list_bytes + 24), _most_rows.get(), MAX_ROWS))
+    )
+    return most if most >= len(corpus) else -(-len(corpus) // -(-len(corpus) // most))

@@ -12,6 +12,7 @@ from simcore.core.mapping import mapped_root, release
 from simcore.core.rows import MAX_ROWS, Ints, is_native, read_rows
 from simcore.core.source import Source, float_bytes
 from simcore.core.threads import Workers
+from simcore.engine import costs
 from simcore.engine.lists import Lists
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.quantizer import Quantizer
@@ -66,7 +67,7 @@ class Job:
                 vectors, budget = read_rows(vectors, workers, name), budget - size
             source = Source.of(vectors, name, chunk_rows)
             if is_native(vectors) and not in_place and 40 * count <= budget:
-                source, budget = source.measured(workers), budget - 4 * count
+                source, budget = source.measured(workers), budget - 12 * count
             sources.append(source)
         return cls(kind, goal, sources[-1], sources[0], len(sources) == 1, workers, budget, pool)
 
@@ -92,6 +93,11 @@ class Job:
     def asking(self, queries: Source) -> "Job":
         """The same job for other queries, run in this process."""
         return replace(self, queries=queries, pool=LocalPool())
+
+    def for_probing(self) -> "Job":
+        """The job, run in this process if a pass over cells would end before a cluster got going."""
+        quick = costs.probing_ns(sum(self.shape) / 2, self.corpus.dim) < costs.WORTH_A_CLUSTER_NS
+        return replace(self, pool=LocalPool() if quick else self.pool)
 
     def require(self, size: float, what: str, instead: str) -> None:
         """Refuse a plan that cannot be cut down to fit."""

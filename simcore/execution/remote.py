@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,7 +38,7 @@ class ClusterPool(LocalPool):
         limits = [w["memory_limit"] / w["nthreads"] / 2 for w in workers if w["memory_limit"]]
         self.budget = min(limits, default=np.inf)
         room = budget / 4 / len(inputs)
-        self._files = {name: SharedRows.of(rows, client, room) for name, rows in inputs.items()}
+        self._file = cache(lambda name: SharedRows.of(inputs[name], client, room))
         self._sent: dict[Any, Any] = {}
 
     def annotations(
@@ -92,7 +92,7 @@ class ClusterPool(LocalPool):
             replace(source, vectors=None, inverse_norms=None, cache={}, learned={})
             for source in sources
         ]
-        rows = [self._files[source.name] or self._send(source) for source in sources]
+        rows = [self._file(source.name) or self._send(source) for source in sources]
         with warnings.catch_warnings():
             # Each task's notes and cutoffs are its own, so scattering them would save nothing.
             warnings.filterwarnings("ignore", "Sending large graph")

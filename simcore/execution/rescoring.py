@@ -13,9 +13,9 @@ from simcore.core.rows import Ints, Rows
 from simcore.core.source import Source
 from simcore.core.threads import Workers, spans
 from simcore.engine import costs
-from simcore.engine.encoding import as_floats
+from simcore.engine.encoding import Block, as_floats
 from simcore.engine.lists import Lists
-from simcore.execution.cutting import float_blocks
+from simcore.execution.cutting import float_block_rows
 
 if TYPE_CHECKING:
     from simcore.execution.job import Job
@@ -32,37 +32,38 @@ def rescored(
     one of the `labels` have candidates in common, which stay in the cache if they go together.
     """
     queries, workers, width = job.queries.select(span), job.workers, lists.k
-    blocks = float_blocks(job)
+    block_rows = float_block_rows(job, lists.slots[0].nbytes * (not lists.in_memory))
+    most = min(_MOST_WAITING, costs.LONGEST_TASK_NS / costs.rescore_ns(queries.dim)) / width
     if len(queries) <= queries.chunk_rows:
-        queries.read(workers)
-    size = costs.LONGEST_TASK_NS * len(blocks) / (width * costs.rescore_ns(queries.dim))
-    size = 1 + int(min(size, _MOST_WAITING / width, max(256, len(queries) / workers.threads / 2)))
+        queries = queries.loaded(workers)
 
-    def against(held: Source) -> None:
-        corpus = as_floats(held, workers)
+    def rescore(corpus: Block, rows: Rows, slots: keys.Keys, order: Ints) -> None:
+        sides = as_floats(Source.of(rows), Workers()).side, corpus.side
+        waiting = np.empty((width * len(order) + 1, 3), np.int32)
+        count = kernels.rescore.rescore(*sides, order, slots, width, k, margin, waiting)
+        work.count(pairs_rescored=count)
+        if corpus.ids[-1] == len(job.corpus) - 1:
+            slots[order, 1:] = np.sort(slots[order, 1:], axis=1)
 
-        def rescore(rows: Source, slots: keys.Keys, order: Ints) -> None:
-            sides = as_floats(rows, Workers()).side, corpus.side
-            waiting = np.empty((width * len(order) + 1, 3), np.int32)
-            count = kernels.rescore.rescore(*sides, order, slots, width, k, margin, waiting)
-            work.count(pairs_rescored=count)
-            if held.ids[-1] == len(job.corpus) - 1:
-                slots[order, 1:] = np.sort(slots[order, 1:], axis=1)
-
-        def streamed(part: slice, rows: Rows) -> None:
-            rescore(Source.of(rows), lists.slots[part], np.arange(len(rows)))
-            release(lists.slots[part])
-
-        if labels is None or not queries.in_memory:
-            replace(queries, chunk_rows=min(size, queries.chunk_rows)).map(streamed, workers)
+    def meet(corpus: Block, part: slice) -> None:
+        asking, slots = queries.select(part), lists.slots[part]
+        held = job.self_join and isinstance(asking.ids, range)
+        held = held and (asking.ids[0], len(asking)) == (corpus.ids[0], len(corpus))
+        if held or asking.in_memory:
+            order = np.arange(len(slots)) if labels is None else labels[part].argsort(kind="stable")
+            task = partial(rescore, corpus, corpus.rows if held else asking.read(workers), slots)
+            parts = [order[some] for some in workers.shares(len(order), most, 256)]
+            workers.map(task, parts, "Rescoring" if len(corpus) == len(job.corpus) else None)
         else:
-            order = np.argsort(labels, kind="stable")
-            parts = [order[part] for part in spans(len(order), size)]
-            workers.map(partial(rescore, queries, lists.slots), parts, "Rescoring")
+            replace(asking, chunk_rows=min(asking.chunk_rows, 1 + int(most))).map(
+                lambda some, rows: rescore(corpus, rows, slots[some], np.arange(len(rows))), workers
+            )
+        release(slots)
 
     with work.phase("rescoring"):
-        for held in map(job.corpus.select, blocks):
-            against(held)
-            if not held.in_memory:
-                held.close()
+        for block in map(job.corpus.select, spans(len(job.corpus), block_rows)):
+            for part in spans(len(queries), block_rows):
+                meet(as_floats(block, workers), part)
+            if not block.in_memory:
+                block.close()
     return replace(lists, k=k)

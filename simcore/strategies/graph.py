@@ -8,7 +8,6 @@ import numpy as np
 from simcore import kernels
 from simcore.core import keys, work
 from simcore.core.rows import Ints, sample_ids
-from simcore.core.source import Source
 from simcore.core.threads import per_thread, spans
 from simcore.engine import costs
 from simcore.engine.encoding import Block, as_floats
@@ -56,7 +55,7 @@ class Graph(Strategy):
         source, workers = job.corpus, job.workers
         size = len(source) * (source.float_bytes + 2 * source.dim + 24 * self.degree + 200)
         job.require(size, f"a graph of {len(source):,} rows", "use cells or recall=")
-        whole = source if source.in_memory else Source.of(source.read(workers))
+        whole = source if source.in_memory else source.loaded(workers)
         job = replace(job.asking(whole), corpus=whole, self_join=True, budget=np.inf)
         spare = kernels.graph.TERM_BYTES
         quantizer = Quantizer.principal(whole, mean_of(whole, workers), self.dims, 64, spare)

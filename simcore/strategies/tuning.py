@@ -40,14 +40,18 @@ _USUAL_ROWS_MET = 3500
 def cheapest_plan(job: Job, recall: float) -> Plan:
     """Exact search, unless another plan is expected to reach the recall in less time."""
     to_beat = costs.exact_ns(job.kind, job.shape[0], job.pair_count, job.corpus.dim)
-    plan, enough_rows = None, job.shape[0] >= 8 * _SAMPLE_ROWS and job.shape[1] >= 2048
+    enough_rows = job.shape[0] >= 8 * _SAMPLE_ROWS and job.shape[1] >= 2048
     if enough_rows and to_beat >= costs.WORTH_TUNING_NS:
         with work.phase("tuning"):
-            quiet = replace(job, workers=Workers(job.workers.threads), streaming=False)
+            quiet = replace(
+                job.for_probing(), workers=Workers(job.workers.threads), streaming=False
+            )
             plan = (_for_pairs if job.kind == "pairs" else _for_top_k)(quiet, recall, to_beat)
-    if plan is None:
+        if plan:
+            job.pool = quiet.pool
+            return plan
         job.corpus.forget_sketch()
-    return plan or Simd().fit(job)
+    return Simd().fit(job)
 
 
 def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
