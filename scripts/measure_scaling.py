@@ -1,14 +1,17 @@
 """Compares jobs in blocks with the same jobs in one piece. Linux only.
 
-capped FILE.npy 150MB    under `ulimit -d` that far above the loaded libraries
+capped FILE.npy 150MB    with that `memory=`, and under `ulimit -d` that far above the libraries
 command FILE.npy 512MB   the whole `simcore` command under that `ulimit -d`
 cluster FILE.npy         two one-thread workers, as `--workers 2` starts them
 cluster FILE.npy stock   the same with Dask's own settings
+
+ROUNDS sets how many times each is run.
 """
 
 import hashlib
 import itertools
 import multiprocessing
+import os
 import resource
 import statistics
 import subprocess
@@ -30,7 +33,7 @@ from simcore.execution.cluster import executor
 JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}
 CASES = [("top_k", {}), ("pairs", {}), ("top_k", {"recall": 0.95})]
 FILE_COLUMNS = {"ids": "neighbor", "scores": "score"}
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 
 
 def digest(columns):
@@ -70,18 +73,22 @@ def measure(job, path, cap=None, **options):
 
 
 def capped(path, cap):
+    ways = {"whole": {}, "memory=": {"memory": cap}, "ulimit -d": {"cap": parse_size(cap)}}
     for job, options in CASES:
         rounds = [
-            [alone(measure, job, path, limit, **options) for limit in (None, parse_size(cap))]
-            for _ in range(3)
+            {name: alone(measure, job, path, **way, **options) for name, way in ways.items()}
+            for _ in range(ROUNDS)
         ]
-        whole, blocks = (statistics.median(r[side][0] for r in rounds) for side in (0, 1))
-        print(
-            f"{job} {options}: {whole:.2f} s whole, {blocks:.2f} s capped ({blocks / whole:.2f}×), "
-            f"resident memory up {max(r[1][2] for r in rounds) / 1e6:.0f} MB, "
-            f"same answer: {all(r[0][1] == r[1][1] for r in rounds)}",
-            flush=True,
-        )
+        whole = statistics.median(each["whole"][0] for each in rounds)
+        for name in ways:
+            seconds, digests, rises = zip(*(each[name] for each in rounds), strict=True)
+            print(
+                f"{job} {options}, {name}: {statistics.median(seconds):.2f} s "
+                f"({statistics.median(seconds) / whole:.2f}×), "
+                f"resident memory up {max(rises) / 1e6:.0f} MB, "
+                f"same answer: {set(digests) == {rounds[0]['whole'][1]}}",
+                flush=True,
+            )
 
 
 def command(path, cap):

@@ -11,6 +11,7 @@ import numpy as np
 from simcore import routes
 from simcore.core import memory as limits
 from simcore.core.answers import Neighbors, Pairs
+from simcore.core.mapping import mapped_root
 from simcore.core.rows import Floats, as_rows, is_native, read_rows
 from simcore.core.threads import Workers
 from simcore.engine import found
@@ -232,9 +233,13 @@ class _Call:
             from simcore.execution.remote import ClusterPool
 
             pool = ClusterPool(self.executor, self.inputs, budget)
-        job = Job.open(self.kind, goal, self.inputs, self.workers, budget, pool)
+        pages = limits.page_room() if self.memory is None and self._is_mapped() else 0
+        job = Job.open(self.kind, goal, self.inputs, self.workers, budget, pool, pages)
         job.answer_bytes, job.streaming = answer_bytes, streaming
         return job
+
+    def _is_mapped(self) -> bool:
+        return any(mapped_root(rows) is not None for rows in self.inputs.values())
 
     def _budget(self, goal: Any) -> float:
         if self.memory is not None:

@@ -144,7 +144,8 @@ def _expanded(
             finished.store(slice(span.start - first, span.stop - first), lists)
 
         def ranked_of(some: Ints, kept: Lists = finished, first: int = first) -> keys.Ranked:
-            best = kept.slots.take(some - first, axis=0)[:, 1 : kept.k + 1]
+            best = kept.keys[some - first]
+            release(kept.slots[some.min() - first : some.max() - first + 1])
             return keys.ids_of(best), keys.scores_of(best)
 
         stop = int(copies.distinct[span.stop]) if span.stop < groups else len(copies.group_of)

@@ -27,8 +27,17 @@ def format_size(size: float) -> str:
 
 def available() -> int:
     """Bytes that this process can still take, within any container or `ulimit` cap."""
-    caps = [*cgroups.memory_room(), *_rlimit_room()]
-    return max(0, min([psutil.virtual_memory().available, *caps]))
+    return max(0, min([_resident_room(), *_rlimit_room()]))
+
+
+def page_room() -> int:
+    """What a mapped file's pages may take beside that: `ulimit` does not count them."""
+    resident = _resident_room()
+    return int(0.8 * max(0, resident - min([resident, *_rlimit_room()])))
+
+
+def _resident_room() -> int:
+    return min([psutil.virtual_memory().available, *cgroups.memory_room()])
 
 
 def budget(limit: float | None) -> int:

@@ -22,7 +22,7 @@ class _WordCosts(NamedTuple):
 _WORD_NS = {
     "avx512-vnni": _WordCosts(0.008, 0.008, 0.0084),
     "avx-vnni": _WordCosts(0.016, 0.016, 0.017),
-    "avx2": _WordCosts(0.033, 0.06, 0.017),
+    "avx2": _WordCosts(0.025, 0.05, 0.017),
     "arm-dot": _WordCosts(0.03, 0.06, 0.034),
     "portable": _WordCosts(0.13, 0.2, 0.034),
 }
@@ -98,7 +98,7 @@ def probe_ns(dim: int, rows: float) -> float:
 
 def probing_ns(rows: float, dim: int) -> float:
     """Roughly, for a whole self-join through cells."""
-    return rows * (2500 + 4000 * screen_ns(dim))
+    return rows * (2500 + 3000 * screen_ns(dim))
 
 
 def table_ns(dim: int, met: float) -> float:

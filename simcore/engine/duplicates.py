@@ -134,7 +134,7 @@ class Duplicates:
                 lists = keys.without_self(np.repeat(lists, counts, axis=0), rows.start + places)
                 ids[places], scores[places] = keys.unpack(lists)
 
-        size = max(1, _CHUNK_VALUES // (2 * k))
+        size = max(1, _CHUNK_VALUES // (4 * k))
         workers.map(
             expand, [some[span] for some in (repeated, single) for span in spans(len(some), size)]
         )

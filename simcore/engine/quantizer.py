@@ -41,11 +41,11 @@ class Quantizer:
         return cls(mean, axes, _ROUNDING_MARGIN + _TAIL_MARGIN * float(left_out[axes.shape[1]]))
 
     @classmethod
-    def quickest(cls, source: Source, queries: int, met: int, threads: int) -> "Quantizer":
-        """Of the principal axes, if that pays when each query meets about this many rows."""
-        whole, dim = cls(mean_of(source, Workers(threads))), source.dim
-        cost = threads * costs.pca_ns(dim, MOST_AXES) + len(source) * costs.sketch_ns(dim)
-        if queries * met * costs.screen_ns(dim) / 2 < cost:
+    def quickest(cls, source: Source, queries: int, workers: Workers) -> "Quantizer":
+        """Of the principal axes, if that makes a search of cells for this many queries quicker."""
+        whole, dim = cls(mean_of(source, workers)), source.dim
+        cost = costs.pca_ns(dim, MOST_AXES) + len(source) * costs.sketch_ns(dim)
+        if costs.probing_ns(queries, dim) - costs.probing_ns(queries, dim // 2) < cost:
             return whole
         principal = cls.principal(source, whole.mean, None)
         return principal if principal.dims <= 0.85 * dim else whole

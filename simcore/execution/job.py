@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simcore.core import memory, work
-from simcore.core.mapping import mapped_root, release
+from simcore.core.mapping import mapped_root, release, trim_heap
 from simcore.core.rows import MAX_ROWS, Ints, is_native, read_rows
 from simcore.core.source import Source, float_bytes
 from simcore.core.threads import Workers
@@ -23,6 +23,7 @@ from simcore.kernels.layout import aligned
 
 # Up to the first share of a job's memory, an array costs it little; past the second, too much.
 _SMALL_SHARE, _LARGEST_SHARE = 0.25, 0.6
+_LITTLE_MEMORY = 1 << 28
 
 
 @dataclass
@@ -54,12 +55,18 @@ class Job:
         workers: Workers,
         budget: float,
         pool: LocalPool,
+        page_room: float = 0,
     ) -> "Job":
-        """From checked "vectors" and maybe "queries". Each is read at once if there is room."""
+        """From checked "vectors" and maybe "queries". Each is read at once if there is room.
+
+        `page_room` is what the pages of mapped files may take beside the budget.
+        """
         sources = []
         for name, vectors in inputs.items():
             count, dim = vectors.shape
-            in_place = is_native(vectors) and mapped_root(vectors) is None
+            pages = 4 * count * dim * (mapped_root(vectors) is not None)
+            in_place = is_native(vectors) and pages <= page_room
+            page_room -= pages * in_place
             size = count * (8 + 4 * dim * (not in_place))
             share = budget / 12 / workers.threads / max(1, float_bytes(vectors))
             chunk_rows = max(64, int(min(share, (1 << 20) / max(1, dim), 1 << 16)))
@@ -99,6 +106,11 @@ class Job:
         quick = costs.probing_ns(sum(self.shape) / 2, self.corpus.dim) < costs.WORTH_A_CLUSTER_NS
         return replace(self, pool=LocalPool() if quick else self.pool)
 
+    def tidy(self) -> None:
+        """In little memory, give back what earlier steps have freed."""
+        if self.budget < _LITTLE_MEMORY:
+            trim_heap()
+
     def require(self, size: float, what: str, instead: str) -> None:
         """Refuse a plan that cannot be cut down to fit."""
         memory.require(size, self.budget, what, instead)
@@ -124,6 +136,7 @@ class Job:
         """Keep the corpus's codes, where there is room, in place of any others."""
         with work.phase("encoding"), suppress(MemoryError):
             quantizer.keep(self.corpus, self.workers, self.allocate)
+        self.tidy()
 
     def batch_rows(self, k: int) -> int:
         """How many rows' neighbors to hand over at once."""

@@ -49,6 +49,7 @@ class LocalPool:
     ) -> Iterator[Round]:
         """Each round, in order, once its tasks are done. They compare about this many pairs."""
         if (cut.held_rows, cut.streamed_rows) == job.shape and self.is_local:
+            job.tidy()
             yield from self._run(plan, rounds, job.workers, lambda *_: None, close=False)
             return
         job.queries.close()

@@ -60,6 +60,7 @@ def rescored(
             )
         release(slots)
 
+    job.tidy()
     with work.phase("rescoring"):
         for block in map(job.corpus.select, spans(len(job.corpus), block_rows)):
             for part in spans(len(queries), block_rows):

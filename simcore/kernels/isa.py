@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from numba import config
 from numba.core.codegen import get_host_cpu_features
@@ -12,6 +13,14 @@ from simcore.kernels.ir import I8, I16, I32, Emitter, Value, suffix, vector
 
 DotStep = Callable[[Emitter, Value, Value, Value], Value]
 """Adds the product of four corpus bytes and four query bytes to each int32 lane."""
+
+
+class NarrowSums(NamedTuple):
+    """Sums that stay in parts of a lane for `run` words, and are only then added to its total."""
+
+    run: int
+    step: DotStep
+    widen: Callable[[Emitter, Value], Value]
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class InstructionSet:
     shift: int
     """Added to the corpus's codes, where the instruction wants one side unsigned."""
     dot_step: DotStep
+    short_dots: NarrowSums | None = None
+    """A quicker way for the tile, in int16. `quantize` then scales rows so that none overflows."""
 
     @property
     def columns(self) -> int:
@@ -43,11 +54,21 @@ def _vnni(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
     return emit.call(name, total.type, total, *_as_bytes(emit, corpus, query))
 
 
-def _avx2(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
-    shorts = vector(I16, 16)
+def _avx2_twos(emit: Emitter, sums: Value, corpus: Value, query: Value) -> Value:
+    build, shorts = emit.builder, vector(I16, 16)
     twos = emit.call("llvm.x86.avx2.pmadd.ub.sw", shorts, *_as_bytes(emit, corpus, query))
-    fours = emit.call("llvm.x86.avx2.pmadd.wd", total.type, twos, shorts([1] * 16))
-    return emit.builder.add(total, fours)
+    return build.bitcast(build.add(build.bitcast(sums, shorts), twos), sums.type)
+
+
+def _avx2_widen(emit: Emitter, sums: Value) -> Value:
+    shorts = vector(I16, 16)
+    halves = emit.builder.bitcast(sums, shorts)
+    return emit.call("llvm.x86.avx2.pmadd.wd", sums.type, halves, shorts([1] * 16))
+
+
+def _avx2(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
+    twos = _avx2_twos(emit, total.type(None), corpus, query)
+    return emit.builder.add(total, _avx2_widen(emit, twos))
 
 
 def _arm_dot(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
@@ -79,7 +100,9 @@ INSTRUCTION_SETS = (
     InstructionSet("avx512-vnni", _needs("avx512bw avx512vnni"), 16, 8, 3, 127, 128, _vnni),
     InstructionSet("avx-vnni", _needs("avx2 avxvnni"), 8, 4, 3, 127, 128, _vnni),
     # vpmaddubsw saturates at 32,767, and 2 · 180 · 90 is just below that.
-    InstructionSet("avx2", _needs("avx2"), 8, 4, 2, 90, 90, _avx2),
+    InstructionSet(
+        "avx2", _needs("avx2"), 8, 6, 2, 90, 90, _avx2, NarrowSums(4, _avx2_twos, _avx2_widen)
+    ),
     InstructionSet("arm-dot", _needs("dotprod"), 4, 6, 4, 127, 0, _arm_dot),
     InstructionSet("portable", _needs(""), 4, 4, 2, 127, 0, _portable),
 )

@@ -1,5 +1,6 @@
 """Rounding rows to int8, with a bound on what the rounding can do to a score."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,29 @@ from simcore.kernels.primitives import ISA, address, prefetch
 LEVELS = ISA.levels
 # The usual ratio of a row's rounding error to its length. Any value gives a true bound.
 _ERROR_RATIO = 1 / LEVELS
+
+
+# An int16 sum takes two codes from each of a run of words. For the shifted codes c and the query's
+# q, it is c·q + shift·Σq. A limit on each group's length and one on its sum keep that in range.
+_RUN = ISA.short_dots.run if ISA.short_dots else 0
+_GROUP_SQUARE = 15_000
+_GROUP_LENGTH = math.sqrt(_GROUP_SQUARE) - math.sqrt(2 * _RUN) / 2 - 0.1
+_GROUP_SUM = (2**15 - 1 - _GROUP_SQUARE) / max(1, ISA.shift) - _RUN - 0.1
+
+
+@partial(helper, fastmath=REORDER)
+def _least_safe_scale(values: np.ndarray, inverse_norm: np.float32, mean: np.ndarray) -> np.float32:
+    most_square = most_sum = np.float32(0)
+    for start in range(0, len(mean), 4 * _RUN):
+        for half in range(2):
+            square = total = np.float32(0)
+            for place in range(2 * _RUN):
+                column = np.uint64(start + 2 * half + place + place // 2 * 2)
+                if column < len(mean):
+                    centered = values[column] * inverse_norm - mean[column]
+                    square, total = square + centered * centered, total + centered
+            most_square, most_sum = max(most_square, square), max(most_sum, abs(total))
+    return np.float32(max(np.sqrt(most_square) / _GROUP_LENGTH, most_sum / _GROUP_SUM))
 
 
 @partial(helper, fastmath=REORDER)
@@ -35,6 +59,8 @@ def quantize_row(
         square += centered * centered
         along += centered * mean[column]
     largest = max(np.int32(largest_bits).view(np.float32), np.float32(1e-15))
+    if _RUN:
+        largest = max(largest, np.float32(LEVELS) * _least_safe_scale(values, inverse_norm, mean))
     scale, steps = largest / np.float32(LEVELS), np.float32(LEVELS) / largest
     error, code_sum = np.float32(0), np.float32(0)
     for column in range(len(mean)):

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 
 from simcore.core.rows import NEAR_ONE
-from simcore.kernels.ir import F32, I32, I64, Emitter, Value, suffix, vector
-from simcore.kernels.isa import InstructionSet
+from simcore.kernels.ir import F32, I8, I32, I64, Emitter, Value, suffix, vector
+from simcore.kernels.isa import InstructionSet, NarrowSums
 from simcore.kernels.layout import CODE_SUM, CUTOFF, OFFSET, SCALE, TAIL
 
 FLOAT_LANES = 16
@@ -79,6 +80,49 @@ class _Tile:
             build.store(build.add(panel, I64(4 * isa.columns)), self.panel)
         return {place: build.load(total) for place, total in totals.items()}
 
+    def accumulate_narrow(
+        self, initial: Callable[[int], Value], narrow: NarrowSums
+    ) -> dict[tuple[int, int], Value]:
+        """The same over all the words, with the totals in memory and the narrow sums in registers."""
+        emit, build, words = self.emit, self.build, self.operands.words
+        for row, part in self.places:
+            self.store(initial(row), row, part)
+        whole = build.and_(words, I64(-narrow.run))
+        for first, stop, run in (0, whole, narrow.run), (whole, words, 1):
+            with emit.loop(first, stop, run) as start:
+                self._add_run(narrow, start, run)
+        return {place: self.stored(self.ints, *place) for place in self.places}
+
+    def _add_run(self, narrow: NarrowSums, start: Value, run: int) -> None:
+        emit, build, isa = self.emit, self.build, self.isa
+        panel = build.add(self.operands.panel, build.mul(start, I64(4 * isa.columns)))
+        corpus = [
+            [emit.load(self.ints, panel, self.offset(word, part)) for part in range(isa.registers)]
+            for word in range(run)
+        ]
+        for row, address in enumerate(self.queries):
+            words, sums = (
+                build.add(address, build.shl(start, I64(2))),
+                [self.ints(None)] * isa.registers,
+            )
+            for word, parts in enumerate(corpus):
+                own = emit.splat(emit.load(I32, words, 4 * word), isa.lanes)
+                sums = [narrow.step(emit, *each, own) for each in zip(sums, parts, strict=True)]
+            for part, value in enumerate(sums):
+                self.store(
+                    build.add(self.stored(self.ints, row, part), narrow.widen(emit, value)),
+                    row,
+                    part,
+                )
+        # Or LLVM would move the totals into registers, and spill the corpus's words instead.
+        build.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], True)
+
+    def store(self, value: Value, row: int, part: int) -> None:
+        self.emit.store(value, self.operands.values, self.offset(row, part))
+
+    def stored(self, kind: Any, row: int, part: int) -> Value:
+        return self.emit.load(kind, self.operands.values, self.offset(row, part))
+
     def query_term(self, term: int, row: int) -> Value:
         value = self.emit.load(F32, self.operands.query_terms, 4 * (term * self.isa.rows + row))
         return self.emit.splat(value, self.isa.lanes)
@@ -103,7 +147,7 @@ class _Tile:
                 own, other = self.query_term(CUTOFF, row), self.corpus_term(CUTOFF, part)
                 # A column past the last corpus row has a NaN cutoff, which nothing reaches.
                 cutoff = build.select(build.fcmp_ordered("<", own, other), own, other)
-                emit.store(value, self.operands.values, self.offset(row, part))
+                self.store(value, row, part)
                 reached = emit.bits(build.fcmp_ordered(">=", value, cutoff))
                 mask = build.or_(mask, build.shl(reached, I64(part * isa.lanes)))
             emit.store(mask, self.operands.masks, 8 * row)
@@ -120,7 +164,10 @@ def emit_byte_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Va
         code_sum = build.fptosi(tile.query_term(CODE_SUM, row), tile.ints)
         return build.mul(code_sum, tile.ints([-isa.shift] * isa.lanes))
 
-    dots = tile.accumulate(undo_shift, isa.dot_step, 0, operands.words, 1)
+    if isa.short_dots:
+        dots = tile.accumulate_narrow(undo_shift, isa.short_dots)
+    else:
+        dots = tile.accumulate(undo_shift, isa.dot_step, 0, operands.words, 1)
 
     def bound(row: int, part: int) -> Value:
         return byte_value(
@@ -147,11 +194,33 @@ def count_differing(emit: Emitter, total: Value, corpus: Value, query: Value) ->
     )
 
 
+def _count_by_byte(emit: Emitter, sums: Value, corpus: Value, query: Value) -> Value:
+    build, kind = emit.builder, vector(I8, 4 * sums.type.count)
+    counts = emit.call(
+        f"llvm.ctpop.{suffix(kind)}", kind, build.bitcast(build.xor(corpus, query), kind)
+    )
+    return build.bitcast(build.add(build.bitcast(sums, kind), counts), sums.type)
+
+
+def _negated_byte_sums(emit: Emitter, sums: Value) -> Value:
+    build = emit.builder
+    for shift, mask in (8, 0x00FF_00FF), (16, 0x0000_FFFF):
+        shifts, masks = (sums.type([value] * sums.type.count) for value in (shift, mask))
+        sums = build.add(build.and_(sums, masks), build.and_(build.lshr(sums, shifts), masks))
+    return build.sub(sums.type(None), sums)
+
+
+_BYTE_COUNTS = NarrowSums(8, _count_by_byte, _negated_byte_sums)
+
+
 def emit_bit_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> Value:
     """Values are Hamming distances, negated so that higher is nearer."""
     tile, build = _Tile(emit, isa, operands), emit.builder
 
-    totals = tile.accumulate(lambda row: tile.ints(None), count_differing, 0, operands.words, 1)
+    if isa.lanes < 16:  # only AVX-512 counts the bits of a whole lane at once
+        totals = tile.accumulate_narrow(lambda row: tile.ints(None), _BYTE_COUNTS)
+    else:
+        totals = tile.accumulate(lambda row: tile.ints(None), count_differing, 0, operands.words, 1)
     return tile.finish(lambda row, part: build.sitofp(totals[row, part], tile.floats))
 
 
@@ -162,23 +231,19 @@ def emit_float_tile(emit: Emitter, isa: InstructionSet, operands: Operands) -> V
     def step(emit: Emitter, total: Value, corpus: Value, query: Value) -> Value:
         return emit.multiply_add(corpus, query, total)
 
-    def total_at(row: int, part: int) -> Value:
-        return emit.load(tile.floats, operands.values, tile.offset(row, part))
-
     for place in tile.places:
-        emit.store(tile.floats(None), operands.values, tile.offset(*place))
+        tile.store(tile.floats(None), *place)
     length = emit_float_segment(emit, operands.words)
     with emit.loop(0, operands.words, length) as start:
         stop = emit.minimum(build.add(start, length), operands.words)
         with emit.loop(start, emit.minimum(build.add(start, I64(FLOAT_LANES)), stop), 1) as lane:
             sums = tile.accumulate(lambda row: tile.floats(None), step, lane, stop, FLOAT_LANES)
             for place, value in sums.items():
-                total = build.fadd(total_at(*place), value)
-                emit.store(total, operands.values, tile.offset(*place))
+                tile.store(build.fadd(tile.stored(tile.floats, *place), value), *place)
 
     def cosine(row: int, part: int) -> Value:
         scale = build.fmul(tile.query_term(SCALE, row), tile.corpus_term(SCALE, part))
-        value = build.fmul(total_at(row, part), scale)
+        value = build.fmul(tile.stored(tile.floats, row, part), scale)
         lowest, near_one = tile.constant(-1), tile.constant(NEAR_ONE)
         value = build.select(build.fcmp_ordered(">", value, lowest), value, lowest)
         return build.select(build.fcmp_ordered(">", value, near_one), tile.constant(1), value)

@@ -55,6 +55,8 @@ class Cells(Strategy):
         quantizer = Quantizer(mean_of(job.corpus, job.workers))
         if self.dims and self.dims < job.corpus.dim:
             quantizer = Quantizer.principal(job.corpus, quantizer.mean, self.dims)
+        elif self.dims is None and (self.rerank or self.refine):
+            quantizer = Quantizer.quickest(job.corpus, job.shape[0], job.workers)
         job.sketch(quantizer)
         return self.trained(job, quantizer)
 
@@ -81,13 +83,15 @@ class Cells(Strategy):
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
-        probes = {"top-k": (2, 4, 8, 16, 32, 64), "query": (16, 64), "pairs": (1, 2, 4)}.get(
-            job, ()
-        )
+        probes = {
+            "top-k": (2, 4, 6, 8, 12, 16, 24, 32, 64),
+            "query": (16, 64),
+            "pairs": (1, 2, 4),
+        }.get(job, ())
         late = ",rerank=15" if job != "pairs" else ""
         specs = [f"cells:probes={p}{late}" for p in probes if p == probes[0] or 256 * p < n]
         if job == "top-k" and n >= 200_000:
-            specs.append(f"cells:cells={cells_for_tuning(n)},probes=6/12/24/48,rerank=15,refine=15")
+            specs.append(f"cells:cells={cells_for_tuning(n)},probes=6/12/24/48,rerank=15,refine=10")
         return specs
 
 

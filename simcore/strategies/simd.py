@@ -92,8 +92,7 @@ def kept_exact_plan(job: Job) -> ExactPlan:
 def _warm_start(job: Job, k: int) -> Lists:
     """Good lists with true scores. The job is left with the memory that they do not take."""
     cells = Cells(max(1, usual_cell_count(min(job.shape)) // 2), _WARM_PROBES, rerank=k)
-    # The scan needs principal axes in any case, so they cost the warm start nothing.
-    quantizer, quick = Quantizer.quickest(job.corpus, job.shape[0], 4000, 1), job.for_probing()
+    quantizer, quick = Quantizer.quickest(job.corpus, job.shape[0], job.workers), job.for_probing()
     with work.phase("warm start"):
         try:
             quick.sketch(quantizer)

@@ -34,7 +34,6 @@ from simcore.strategies.simd import Simd
 from simcore.strategies.truth import true_neighbors, true_pairs, widest_rerank
 
 _SAMPLE_ROWS = 640
-_USUAL_ROWS_MET = 3500
 
 
 def cheapest_plan(job: Job, recall: float) -> Plan:
@@ -56,7 +55,7 @@ def cheapest_plan(job: Job, recall: float) -> Plan:
 
 def _for_top_k(job: Job, recall: float, to_beat: float) -> Plan | None:
     size = min(max(_SAMPLE_ROWS, job.shape[0] // 700), 4 * _SAMPLE_ROWS)
-    first = Quantizer.quickest(job.corpus, job.shape[0], _USUAL_ROWS_MET, job.workers.threads)
+    first = Quantizer.quickest(job.corpus, job.shape[0], job.workers)
     for quantizer in [first] if first.axes is None else [first, Quantizer(first.mean)]:
         job.sketch(quantizer)
         sample, ranks = true_neighbors(job, size, quantizer)
@@ -120,9 +119,7 @@ def _tuned_cells(
     to_beat: float,
 ) -> CellsPlan | None:
     """The cheapest probing that satisfies every sample. `lost` marks pairs that none would find."""
-    base = replace(
-        _least_probing(job, base), dims=None if quantizer.axes is None else quantizer.dims
-    )
+    base = replace(_least_probing(job, base), dims=quantizer.dims)
     if _cells_ns(job, base) >= to_beat:
         return None
     centroids, options = base.trained(job, quantizer).centroids, {}

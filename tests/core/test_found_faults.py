@@ -32,14 +32,14 @@ def recall(answer, corpus, queries):
 
 
 def test_a_large_group_after_many_small_ones_stays_inside_the_output(monkeypatch):
-    make, buffers = kernels.scan.new_buffer, []
+    make, buffers = kernels.scan._new_buffer, []
 
     def with_a_margin(size):
         buffers.append(whole := make(size + 20_000))
         whole.queries[size:] = -1
         return type(whole)(*(column[:size] for column in whole))
 
-    monkeypatch.setattr(kernels.scan, "new_buffer", with_a_margin)
+    monkeypatch.setattr(kernels.scan, "_new_buffer", with_a_margin)
     for small in range(34, 41):
         rows = np.repeat(normal(small + 1, 32), [900] + [60] * small, axis=0)
         for seed in range(6):

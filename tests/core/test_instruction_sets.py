@@ -18,16 +18,31 @@ X86_TARGETS = {
 
 PROGRAM = """
 import sys, numpy, simcore
+from simcore.core.rows import read_rows
+from simcore.core.source import Source
+from simcore.core.threads import Workers
 from simcore.corpus.synthetic import synthetic
+from simcore.engine import dense
+from simcore.engine.encoding import as_bytes
 from simcore.kernels.isa import chosen
 from simcore.testing import check_strategy
 
 assert chosen().name == sys.argv[1]
-for spec in "simd", "cells:cells=3,probes=2", "lsh:nbits=96":
+for spec in "simd", "cells:cells=3,probes=2", "lsh:nbits=352", "graph":
     check_strategy(spec)
 rows = synthetic(16_000, 200)
 screened, plain = (simcore.top_k(rows, strategy=spec).scores for spec in ("simd", "chunked"))
 assert numpy.abs(screened - plain).max() < 1e-5
+
+# Long runs of full-size codes with one sign are what would overflow a narrow sum.
+rng = numpy.random.default_rng(0)
+signs = numpy.repeat(rng.choice([-1, 1], (300, 13)), 16, axis=1)[:, :203]
+signs[100:200] *= rng.choice([-1, 1], 203)
+rows = Source.of(read_rows(signs * (1 + 0.02 * rng.random(signs.shape)), Workers()))
+block = as_bytes(rows, numpy.zeros(203, "f4"), Workers())
+dense.matrix(block, block, bounds := numpy.empty((300, 300), "f4"), Workers())
+slack = bounds - simcore.matrix(rows.vectors.source)
+assert 0 <= slack.min() and slack.max() < 0.1
 """
 
 

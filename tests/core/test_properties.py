@@ -73,7 +73,7 @@ def encoded(rows, mean=None):
 @given(rows=hostile_rows(), head=st.integers(1, 40))
 def test_the_screen_never_scores_a_pair_too_low(rows, head):
     full, mean = encoded(rows)
-    axes = principal_axes(full.rows, mean, min(head, rows.shape[1]))
+    axes = principal_axes(full.rows, mean, min(head, rows.shape[1]))[0]
     cosines = every_value(full.floats())
     for block in full, as_head(full, mean, axes, Workers()):
         assert (every_value(block) >= cosines).all()
