@@ -4,7 +4,7 @@
 
 Building uses every core and searching one. Peers are called directly, with no wrapper, at the
 least effort that reaches the recall that was asked, which they get to choose on the test queries.
-Times are medians of three alternating rounds, each after a warm-up.
+Times are medians of five alternating rounds, each after a warm-up.
 """
 
 import statistics
@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import simcore
 
-K = 10
+K, TARGETS = 10, (0.9, 0.95, 0.99)
 rows = np.load(sys.argv[1])
 rows /= np.linalg.norm(rows, axis=1, keepdims=True)
 queries, corpus = np.split(rows, [2000])
@@ -42,7 +42,7 @@ def compare(searches, count=2000):
     """Each search takes queries of shape (m, d) and gives ids. The first is simcore's."""
     asked, rates = queries[:count], {name: ([], []) for name in searches}
     with threadpool_limits(1):
-        for _ in range(3):
+        for _ in range(5):
             for name, search in searches.items():
                 batch, each = rates[name]
                 search(asked)  # the one before has pushed this index out of the cache
@@ -87,7 +87,7 @@ def graph():
     }
     for name, peer in peers.items():
         print(f"{name}: built in {timed(lambda p=peer: p.add(corpus))[0]:.2f} s")
-    for target in 0.9, 0.95, 0.99:
+    for target in TARGETS:
         searches = {"simcore": searching(built(recall=target))}
         for name, peer in peers.items():
             effort, search = least_effort(peer, target)
@@ -114,17 +114,33 @@ def exact():
 
 
 def lsh():
-    peer = faiss.IndexRefineFlat(faiss.IndexLSH(corpus.shape[1], 512, True, True))
-    peer.k_factor = 5
-    peer.train(corpus[:8192])
-    peer.add(corpus)
-    compare(
-        {
-            "simcore": searching(built(strategy="lsh")),
-            "faiss": lambda asked: peer.search(asked, K)[1],
-        },
-        200,
-    )
+    """Each side at 256 and at 512 bits, with the fewest rows rescored that reach the target."""
+    count, peers = 500, {}
+    for bits in 256, 512:
+        peers[bits] = faiss.IndexRefineFlat(faiss.IndexLSH(corpus.shape[1], bits, True, True))
+        peers[bits].train(corpus[:8192])
+        peers[bits].add(corpus)
+
+    def ours(bits, factor):
+        spec = (
+            f"lsh:nbits={bits},rerank={K * factor},planes={'itq' if bits == 256 else 'orthogonal'}"
+        )
+        return spec, searching(simcore.Index(corpus, strategy=spec))
+
+    def theirs(bits, factor):
+        settings = faiss.IndexRefineSearchParameters(k_factor=factor)
+        name = f"faiss, {bits} bits, {K * factor} rescored"
+        return name, lambda asked: peers[bits].search(asked, K, params=settings)[1]
+
+    factors = {(make, bits): 2 for make in (ours, theirs) for bits in peers}
+    for target in TARGETS:
+        searches = {}
+        for make, bits in factors:
+            while recall((found := make(bits, factors[make, bits]))[1](queries[:count])) < target:
+                factors[make, bits] += 1 + factors[make, bits] // 5
+            searches.update([found])
+        print(f"lsh at {target}")
+        compare(searches, count)
 
 
 def load():

@@ -39,7 +39,7 @@ def load(name):
 
 
 def timed(vectors, **options):
-    simcore.top_k(vectors[:20_000], **options)
+    simcore.top_k(vectors[:100_000], **options)
     seconds = []
     while len(seconds) < 5 and sum(seconds) < 2:
         start = time.perf_counter()

@@ -114,6 +114,7 @@ class Planes:
                 aligned((kernel.BATCH, dim), np.float32),
                 aligned((kernel.BATCH, packed.values[:, 0].size), np.float32),
                 np.empty(self.nbits, np.uint8),
+                np.empty(planes, np.int32),
                 np.empty((2, probes), np.uint32),
                 np.empty((3, probes), np.float32),
             )

@@ -140,6 +140,9 @@ def add_reverse(
     for turn in range(len(rows)):
         row = np.int32(rows[turn])
         prefetch(address(edges, rows[min(turn + 8, len(rows) - 1)]), edges.strides[0])
+        for other in edges[rows[min(turn + 2, len(rows) - 1)], first:last]:
+            prefetch(address(edges, other if low <= other < high else low), edges.strides[0])
+            prefetch(address(degrees, other if low <= other < high else low), 1)
         for other in edges[row, first : min(last, forward[row])]:
             if low <= other < high and degrees[other] < edges.shape[1]:
                 known = False

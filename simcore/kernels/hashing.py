@@ -28,6 +28,7 @@ class Scratch(NamedTuple):
     centered: np.ndarray
     heights: np.ndarray
     bits: np.ndarray
+    packed: np.ndarray
     vertices: np.ndarray
     """[half, rank]: the vertices of each polytope that are nearest to a row."""
     nearness: np.ndarray
@@ -75,10 +76,21 @@ def _probe_polytopes(heights: np.ndarray, bits: int, scratch: Scratch, keys: np.
         nearness[0, place] = nearness[1, place] = nearness[2, place] = -np.inf
     for half in range(2):
         axes = 1 << (low_bits if half else bits - low_bits) >> 1
+        # A height's size with its vertex in the lowest bits, so that one maximum finds both.
+        signed, packed, low = heights[first:].view(np.int32), scratch.packed, np.int32(2 * axes - 1)
         for axis in range(axes):
-            height = heights[first + axis]
-            if abs(height) > nearness[half, -1]:
-                _insert(nearness[half], vertices[half], abs(height), 2 * axis + (height > 0))
+            size = signed[axis] & 0x7FFF_FFFF & ~low
+            packed[axis] = size | 2 * axis | (signed[axis] > 0)
+        ceiling = np.int32(0x7FFF_FFFF)
+        for place in range(min(axes, len(keys))):
+            best = np.int32(0)
+            for axis in range(axes):
+                best = max(best, packed[axis] if packed[axis] < ceiling else np.int32(0))
+            vertices[half, place], nearness[half, place] = (
+                best & low,
+                np.int32(best).view(np.float32),
+            )
+            ceiling = best
         first += axes
     for a in range(len(keys)):
         for b in range(len(keys) // (a + 1)):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simcore.core import ragged
-from simcore.core.rows import Floats, Ints, as_rows
+from simcore.core.rows import Ints, as_rows
 from simcore.core.source import Source
 from simcore.core.threads import Workers
 from simcore.engine import costs, found
@@ -19,9 +19,11 @@ from simcore.engine.pca import mean_of
 from simcore.engine.plan import Finished, Plan
 from simcore.engine.planes import Codes, Signs
 from simcore.engine.pruning import PairSample
+from simcore.engine.quantizer import Quantizer
 from simcore.engine.reducers import Reducer, Threshold
 from simcore.engine.scan import Scan
 from simcore.execution.job import Job
+from simcore.execution.rescoring import rescored
 from simcore.kernels.layout import BITS
 from simcore.strategies.hashing import HammingPlan, Hashing, distinct_codes
 
@@ -36,7 +38,8 @@ class Buckets(Hashing):
     """Hash tables keyed by sign bits; a row searches its bucket and those within `radius` bits.
 
     With `probes`, only that many of a row's least sure bits may differ. `rerank=auto` compares a
-    row exactly with all that it meets; a number rescores only that many of the nearest codes.
+    row exactly with all that it meets; a number rescores only that many of the nearest codes or,
+    with cross-polytopes, of the best int8 estimates.
     With `recall`, `pairs` takes the bits and tables that find each pair with at least that chance.
     """
 
@@ -58,10 +61,10 @@ class Buckets(Hashing):
         if self.recall and (clashes := set(others) - {"recall", "seed"}):
             raise ValueError(f"buckets: recall chooses {', '.join(sorted(clashes))} itself")
         if self.planes == "cross-polytope" and not (
-            self.rerank is None and 2 <= (self.nbits or 2) <= 22
+            self.rerank != 0 and 2 <= (self.nbits or 2) <= 22
         ):
             raise ValueError(
-                "buckets: planes=cross-polytope takes nbits from 2 to 22, and no rerank"
+                "buckets: planes=cross-polytope takes nbits from 2 to 22, and a rerank above 0"
             )
 
     def fit(self, job: Job) -> Plan:
@@ -74,12 +77,17 @@ class Buckets(Hashing):
             return replace(chosen.fit(job), estimated_recall=chance)
         nbits, polytopes = self._bits(job.shape[1]), self.planes == "cross-polytope"
         unsure = self.probes if self.probes and self.probes < nbits else 0
+        quantizer = None
+        if polytopes and self.rerank and job.kind != "pairs":
+            job.sketch(quantizer := Quantizer.quickest(job.corpus, job.shape[0], job.workers))
+        elif polytopes or self.rerank is None:
+            quantizer = Quantizer(mean_of(job.corpus, job.workers))
         return BucketsPlan(
             planes=self.draw_for(job, nbits, self.tables),
             rerank=self.rerank,
             radius=self.radius,
             probes=(self.probes or _POLYTOPE_PROBES) if polytopes else unsure,
-            mean=mean_of(job.corpus, job.workers) if self.rerank is None else None,
+            quantizer=quantizer,
             spare=job.spare,
             **self.labels,
         )
@@ -90,7 +98,10 @@ class Buckets(Hashing):
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
         return {
-            "top-k": ["buckets:tables=4/16", "buckets:planes=cross-polytope,tables=4/8/16/32"],
+            "top-k": [
+                "buckets:tables=4/16",
+                "buckets:planes=cross-polytope,rerank=15,tables=4/8/16/32",
+            ],
             "pairs": ["buckets:tables=1/2/4", "buckets:recall=0.9/0.99"],
         }.get(job, [])
 
@@ -135,26 +146,34 @@ class BucketsPlan(HammingPlan):
     radius: int
     probes: int
     """How many unsure bits may differ, or 0 for all; with cross-polytopes, buckets to probe."""
-    mean: Floats | None
-    """With a mean, the rows that meet are compared exactly, through int8 codes."""
+    quantizer: Quantizer | None
+    """With one, the rows that meet are compared through int8 codes; exactly, if `rerank` is None."""
 
     def row_bytes(self, source: Source) -> float:
-        exact = 0 if self.mean is None else source.float_bytes + code_bytes(source.dim)
-        return exact + 12 * self.planes.tables + 200 + (0 if exact else super().row_bytes(source))
+        codes = super().row_bytes(source)
+        if self.quantizer:
+            exact = source.float_bytes + code_bytes(source.dim)
+            codes = self.quantizer.row_bytes if self.rerank else exact
+        return codes + 12 * self.planes.tables + 200
 
     def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
         return self.planes.signs(source, workers, True, self.probes)
 
     def encode(self, source: Source, workers: Workers) -> Block:
-        if self.mean is None:
+        if self.quantizer is None:
             return super().encode(source, workers)
-        return as_bytes(source, self.mean, workers)
+        if self.rerank:
+            return self.quantizer.encode(source, workers)
+        return as_bytes(source, self.quantizer.mean, workers)
 
     def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
-        if self.mean is None:
+        if self.quantizer is None:
             return super().search(queries, corpus, reducer, workers)
-        scan = Scan(queries, corpus, workers, True, reducer.self_join)
+        scan = Scan(queries, corpus, workers, not self.rerank, reducer.self_join)
         scan.reduce(reducer, self.candidates(queries, corpus, reducer, workers))
+
+    def for_pairs(self) -> Plan:
+        return replace(self, rerank=None) if self.quantizer else super().for_pairs()
 
     def single_query(self, corpus: Block) -> None:
         return None
@@ -162,17 +181,16 @@ class BucketsPlan(HammingPlan):
     def top_k(self, job: Job, k: int, start: int) -> Finished:
         """A row that meets fewer than k others is finished by a scan of all the codes."""
         job, scan = job.annotated(self), HammingPlan(planes=self.planes, rerank=self.rerank)
-        for span, met in job.top_k(
-            self,
-            self.candidate_count(k, job.shape[1] - job.self_join) if self.mean is None else k,
-            start,
-        ):
-            if self.mean is None:
-                complete(job, lambda short: short.top_k(scan, met.k), span.start, met, k)  # noqa: B023
+        exact = self.quantizer and not self.rerank
+        count = k if exact else self.candidate_count(k, job.shape[1] - job.self_join)
+        for span, met in job.top_k(self, count, start):
+            if self.quantizer is None:
+                complete(job, lambda short: short.top_k(scan, count), span.start, met, k)
                 yield span, self.scored(job, span, met, k)
-            else:
-                complete(job, lambda short: scan.top_k(short, k, 0), span.start, met, k)
-                yield span, met
+                continue
+            best = met if exact else rescored(job, span, met, k, self.quantizer.margin)
+            complete(job, lambda short: scan.top_k(short, k, 0), span.start, best, k)
+            yield span, best
 
     def candidates(
         self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers

@@ -83,16 +83,19 @@ class Cells(Strategy):
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
-        probes = {
-            "top-k": (2, 4, 6, 8, 12, 16, 24, 32, 64),
-            "query": (16, 64),
-            "pairs": (1, 2, 4),
-        }.get(job, ())
-        late = ",rerank=15" if job != "pairs" else ""
-        specs = [f"cells:probes={p}{late}" for p in probes if p == probes[0] or 256 * p < n]
-        if job == "top-k" and n >= 200_000:
-            specs.append(f"cells:cells={cells_for_tuning(n)},probes=6/12/24/48,rerank=15,refine=10")
-        return specs
+        def probing(counts: tuple[int, ...], rest: str = "") -> list[str]:
+            return [f"cells:probes={p}{rest}" for p in counts if p == counts[0] or 256 * p < n]
+
+        if job != "top-k":
+            return {"query": probing((16, 64), ",rerank=15"), "pairs": probing((1, 2, 4))}.get(
+                job, []
+            )
+        refined = f"cells:cells={cells_for_tuning(n)},probes=6/12/24/48,rerank=15,refine=12"
+        return (
+            probing((2, 4, 6, 10, 16, 32), ",rerank=15")
+            + probing((16, 32))
+            + [refined] * (n >= 50_000)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

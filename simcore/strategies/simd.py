@@ -19,7 +19,7 @@ from simcore.strategies.base import METHODS, Strategy
 from simcore.strategies.cells import Cells
 
 _WARM_FROM_ROWS = 5_000
-_WARM_PROBES = 6
+_WARM_PROBES = 4
 
 
 @dataclass(frozen=True)
