@@ -18,6 +18,8 @@ Numbers = range | Ints
 """Row numbers that ascend."""
 
 _SAMPLE_ROWS = 4096
+BASIS_ROWS = 2048
+"""The sample that principal axes are found from."""
 _GLANCED_COLUMNS = 8
 
 
@@ -148,7 +150,8 @@ class Source:
         skip = max(0, min(skip, len(drawn) - count))
         if rows is None or len(rows) < min(len(drawn), skip + count):
             # One pass over the input serves all the samples that a plan takes.
-            some = drawn[: max(skip + count, 2 * self.chunk_rows)]
+            costly = not self.in_memory and self.inverse_norms is None and self.dim <= 1024
+            some = drawn[: max(skip + count, 2 * self.chunk_rows, BASIS_ROWS * costly)]
             order = np.argsort(some)
             rows = self.select(some[order]).read(workers).select(np.argsort(order))
             self.cache["sample"] = drawn, rows

@@ -121,10 +121,12 @@ def as_bytes(source: Source, mean: Floats, workers: Workers, floats: bool = True
 
 
 def as_estimates(
-    source: Source, dims: int, codes: np.ndarray, terms: Floats, workers: Workers
+    source: Source, dims: int, workers: Workers, *codes_and_terms: np.ndarray
 ) -> Block:
     """Codes that a `Quantizer` made."""
-    return _block(source, _floats_if(False, source, workers), BYTES, -(-dims // 4), codes, terms)
+    return _block(
+        source, _floats_if(False, source, workers), BYTES, -(-dims // 4), *codes_and_terms
+    )
 
 
 def as_head(full: Block, mean: Floats, axes: Floats, workers: Workers) -> Block:

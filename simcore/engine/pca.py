@@ -3,7 +3,7 @@
 import numpy as np
 
 from simcore.core.rows import Floats, Rows
-from simcore.core.source import Source
+from simcore.core.source import BASIS_ROWS, Source
 from simcore.core.threads import Workers
 
 PCA_ROWS = 4096
@@ -16,10 +16,10 @@ def mean_of(source: Source, workers: Workers) -> Floats:
 
 
 def basis_of(source: Source, mean: Floats, count: int) -> tuple[Floats, Floats]:
-    """`principal_axes`, at least `count` of them, from the same sample however the rows are held."""
+    """`principal_axes`, at least `count`, from the same sample however the rows are held."""
     count = min(source.dim, max(count, MOST_AXES))
     if (key := f"{count} axes") not in source.learned:
-        rows = source.sample(max(1024, min(2048, (1 << 21) // source.dim)), Workers())[1]
+        rows = source.sample(max(1024, min(BASIS_ROWS, (1 << 21) // source.dim)), Workers())[1]
         source.learned[key] = principal_axes(rows, mean, count)
     return source.learned[key]
 

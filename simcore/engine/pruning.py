@@ -12,8 +12,8 @@ import numpy as np
 from simcore import kernels
 from simcore.core import work
 from simcore.core.rows import Floats, Ints
-from simcore.core.source import Source
-from simcore.core.threads import Workers
+from simcore.core.source import BASIS_ROWS, Source
+from simcore.core.threads import Workers, spans
 from simcore.engine import costs
 from simcore.engine.pca import basis_of
 from simcore.kernels.layout import FLOATS
@@ -57,6 +57,17 @@ class PairSample:
 
     def scores(self) -> Floats:
         return np.where(self.itself, np.float32(-1), self.left @ self.right.T)
+
+    def likely_cutoffs(self, k: int, rows: Ints) -> Floats:
+        """For `rows` or `columns`, about the k-th score once a third of the corpus has been met."""
+        ids, others = self.corpus.sample(BASIS_ROWS, Workers())
+        units, cutoffs = self.left if rows is self.rows else self.right, np.empty(len(rows), "f4")
+        rank, others_t = min(len(ids), 1 + 3 * k * len(ids) // len(self.corpus)), others.unit().T
+        for span in spans(len(rows), 64):
+            scores = units[span] @ others_t
+            scores[(rows[span, None] == ids) & (self.queries is self.corpus)] = -1
+            cutoffs[span] = np.partition(scores, -rank)[:, -rank]
+        return cutoffs
 
 
 def screen_pays(sample: PairSample, mean: Floats, threshold: float | None, k: int) -> bool:

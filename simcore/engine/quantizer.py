@@ -74,7 +74,7 @@ class Quantizer:
             source.cache["sketch"] = kept or self._project(
                 source, workers, Codes(len(source), self.dims)
             )
-        return as_estimates(source, self.dims, *source.cache["sketch"], workers)
+        return as_estimates(source, self.dims, workers, *source.cache["sketch"])
 
     def decoded(self, sums: Floats, counts: Floats) -> Floats:
         """Sums of unit rows, from those of this many rows' scaled codes."""
@@ -94,6 +94,7 @@ class Quantizer:
 
         def project(span: slice, rows: Rows) -> None:
             full = as_bytes(Source.of(rows, chunk_rows=len(rows)), self.mean, Workers())
+            assert full.squares is not None
             heights = np.empty((len(rows), self.dims), np.float32)
             dense.matrix(_plain(full), axes, heights, Workers())
             ones, zeros = np.ones(len(rows), np.float32), np.zeros(self.dims, np.float32)

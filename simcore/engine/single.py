@@ -28,7 +28,7 @@ def exact_search(
 ) -> Search:
     codes, encode = reusable_query(query.rows, mean, axes)
     screen = kernels.compiler.bound(
-        kernels.single.screen_all, codes.side, corpus.side, np.empty(264, "f4"), best[0], *rest
+        kernels.single.screen_all, codes.side, corpus.side, np.empty(256, "i4"), best[0], *rest
     )
     return lambda: (encode(), screen())
 

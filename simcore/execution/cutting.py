@@ -101,7 +101,7 @@ class Cut:
 
 
 def float_block_rows(job: "Job", list_bytes: int) -> int:
-    """How many rows' floats to hold, while chunks of as many queries stream past with their lists."""
+    """How many rows' floats to hold, while as many queries stream past with their lists."""
     corpus, queries = job.corpus, job.queries
     streamed = job.workers.threads * (queries.chunk_rows * queries.float_bytes + _THREAD_BYTES)
     room = max(job.budget / 2, job.budget - streamed)

@@ -102,7 +102,7 @@ class Job:
         return replace(self, queries=queries, pool=LocalPool())
 
     def for_probing(self) -> "Job":
-        """The job, run in this process if a pass over cells would end before a cluster got going."""
+        """The job, run in this process if a pass over cells is too short for a cluster."""
         quick = costs.probing_ns(sum(self.shape) / 2, self.corpus.dim) < costs.WORTH_A_CLUSTER_NS
         return replace(self, pool=LocalPool() if quick else self.pool)
 

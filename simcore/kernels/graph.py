@@ -10,18 +10,13 @@ import numpy as np
 
 from simcore.core.keys import EMPTY
 from simcore.kernels.compiler import helper, kernel
+from simcore.kernels.dots import ROWS_AT_ONCE, byte_values
+from simcore.kernels.intrinsics import address, prefetch
 from simcore.kernels.layout import CUTOFF, OFFSET, TAIL, TAIL_AGREEMENT, UNLOCKED, Side, aligned
 from simcore.kernels.panels import SHIFT
-from simcore.kernels.primitives import (
-    ROWS_AT_ONCE,
-    address,
-    insert_own_key,
-    key_score,
-    make_key,
-    prefetch,
-)
 from simcore.kernels.quantize import quantize_row
-from simcore.kernels.single import CodeRows, Naming, offer_rescored, rows_of, score_rows
+from simcore.kernels.ranked import insert_own_key, key_score, make_key
+from simcore.kernels.single import Naming, offer_rescored
 
 _LANES = 4
 _STARTS = 4
@@ -67,7 +62,7 @@ class Walker(NamedTuple):
 
 
 def new_walker(edges: np.ndarray, size: int, width: int, k: int, entries: int = 0) -> Walker:
-    """For a beam of at least k rows, of which `width` are followed, and queries whose codes take up to `size` bytes."""
+    """For codes of up to `size` bytes, and a beam of at least k rows, `width` of them followed."""
     rows, degree = edges.shape
     most = max(_FOLLOWED_LATE * degree + _STARTS, size, entries) + ROWS_AT_ONCE
     return Walker(
@@ -84,10 +79,34 @@ def new_walker(edges: np.ndarray, size: int, width: int, k: int, entries: int = 
     )
 
 
+class _Rows(NamedTuple):
+    """Where each row's int8 codes and terms are: the first's address, and the step to the next."""
+
+    codes: int
+    size: int
+    terms: int
+    stride: int
+
+
 @helper
-def _with_terms(codes: np.ndarray) -> CodeRows:
+def _rows_of(side: Side) -> _Rows:
+    words, terms = side.words, side.terms
+    return _Rows(address(words, 0), words.strides[0], address(terms, 0), terms.strides[0])
+
+
+@helper
+def _score(rows: _Rows, codes: int, terms: int, which: np.ndarray, out: np.ndarray) -> None:
+    """The tile's values for some rows, and the query whose codes and terms have these addresses."""
+    ids, values = address(which, 0), address(out, 0)
+    byte_values(
+        codes, terms, rows.codes, rows.size, rows.terms, rows.stride, ids, len(which), values
+    )
+
+
+@helper
+def _with_terms(codes: np.ndarray) -> _Rows:
     first, size = address(codes, 0), codes.strides[0]
-    return CodeRows(first, size, first + size - TERM_BYTES, size)
+    return _Rows(first, size, first + size - TERM_BYTES, size)
 
 
 @kernel()
@@ -102,7 +121,7 @@ def prune(
     edges: np.ndarray,
 ) -> None:
     """Keep up to `most` of each row's neighbors; with `slack`, none that a kept one leads to."""
-    where = rows_of(codes)
+    where = _rows_of(codes)
     for turn in range(len(rows)):
         row, keys, kept = rows[turn], lists[rows[turn], 1:], 0
         prefetch(address(lists, rows[min(turn + 4, len(rows) - 1)]), lists.strides[0])
@@ -115,7 +134,7 @@ def prune(
                 break
             if slack > 0:
                 own, terms = address(codes.words, other), address(codes.terms, other)
-                score_rows(where, own, terms, edges[row, :kept], values)
+                _score(where, own, terms, edges[row, :kept], values)
                 for slot in range(kept):
                     covered |= slack * max(1 - values[slot], 0) < distance
             edges[row, kept] = other
@@ -169,7 +188,7 @@ def _meet(seen: np.ndarray, met: np.ndarray, row: int, count: int) -> int:
 
 
 @helper
-def _await(rows: CodeRows, walker: Walker, lane: int, fresh: int, count: int, cursor: int) -> None:
+def _await(rows: _Rows, walker: Walker, lane: int, fresh: int, count: int, cursor: int) -> None:
     """Start fetching the rows that a lane has just met."""
     places = walker.places[lane]
     places[_FRESH], places[_MET], places[_CURSOR] = fresh, count, cursor
@@ -180,12 +199,12 @@ def _await(rows: CodeRows, walker: Walker, lane: int, fresh: int, count: int, cu
 
 
 @helper
-def _admit(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width: int) -> None:
+def _admit(edges: np.ndarray, rows: _Rows, walker: Walker, lane: int, width: int) -> None:
     """Score the rows that a lane has just met, and put the best in its beam."""
     places, beam, values = walker.places[lane], walker.beams[lane], walker.values
     fresh = walker.met[lane, places[_FRESH] : places[_MET]]
     own, terms = address(walker.codes, lane), address(walker.terms, lane)
-    score_rows(rows, own, terms, fresh, values)
+    _score(rows, own, terms, fresh, values)
     count, cutoff, nearest, cursor = 0, key_score(beam[-1]), EMPTY, places[_CURSOR]
     for place in range(len(fresh)):
         walker.entering[np.uint64(count)] = place
@@ -202,7 +221,7 @@ def _admit(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width: 
 
 
 @helper
-def _follow(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width: int) -> bool:
+def _follow(edges: np.ndarray, rows: _Rows, walker: Walker, lane: int, width: int) -> bool:
     """Meet the neighbors of the best few rows not yet followed. False if there were none."""
     beam, seen, met = walker.beams[lane], walker.seen[lane], walker.met[lane]
     fresh = count = walker.places[lane, _MET]
@@ -220,7 +239,7 @@ def _follow(edges: np.ndarray, rows: CodeRows, walker: Walker, lane: int, width:
 
 
 @helper
-def _search(edges: np.ndarray, rows: CodeRows, walker: Walker, lanes: int, width: int) -> int:
+def _search(edges: np.ndarray, rows: _Rows, walker: Walker, lanes: int, width: int) -> int:
     """Walk on from the rows that each lane awaits, until its beam has none left to follow.
 
     Returns how many rows were met. The beams then hold plain keys.
@@ -251,7 +270,7 @@ def _against(codes: np.ndarray, walker: Walker, lane: int, count: int) -> None:
     for byte in range(codes.shape[1] - TERM_BYTES, codes.shape[1]):
         walker.codes[lane, byte] = -SHIFT
     own, terms = address(walker.codes, lane), address(walker.terms, lane)
-    score_rows(_with_terms(codes), own, terms, walker.counting[:count], walker.values)
+    _score(_with_terms(codes), own, terms, walker.counting[:count], walker.values)
 
 
 @helper
@@ -319,7 +338,7 @@ def refine(
     lists: np.ndarray,
 ) -> int:
     """Beam search from each of a graph's own rows, into the keys at its place in `lists`."""
-    where, total = rows_of(codes), 0
+    where, total = _rows_of(codes), 0
     for first in range(0, len(rows), _LANES):
         lanes = min(_LANES, len(rows) - first)
         for lane in range(lanes):

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simcore.kernels.compiler import helper, kernel
+from simcore.kernels.dots import float_dot
+from simcore.kernels.intrinsics import address
 from simcore.kernels.layout import CUTOFF, FLOATS, SCALE, Side
 from simcore.kernels.panels import COLUMNS, ROWS, Stage, pack_panels
-from simcore.kernels.primitives import address, float_dot, float_tile, store_tile
+from simcore.kernels.tile_ops import float_tile, store_tile
 
 BATCH = 4 * ROWS
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from simcore.kernels.compiler import kernel
+from simcore.kernels.intrinsics import address, lowest_bit, prefetch
 from simcore.kernels.layout import FLOATS, Side
 from simcore.kernels.panels import (
     COLUMNS,
@@ -14,13 +15,7 @@ from simcore.kernels.panels import (
     stage_query,
     word_row,
 )
-from simcore.kernels.primitives import (
-    address,
-    lowest_bit,
-    prefetch,
-    store_tile,
-    store_transposed,
-)
+from simcore.kernels.tile_ops import store_tile, store_transposed
 
 
 @kernel()

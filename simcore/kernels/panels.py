@@ -6,19 +6,11 @@ import numpy as np
 
 from simcore.core.rows import NEAR_ONE
 from simcore.kernels.compiler import helper
+from simcore.kernels.dots import float_dot, unit_distance_squared
+from simcore.kernels.intrinsics import ISA, address, prefetch
 from simcore.kernels.layout import BITS, BYTES, CUTOFF, FLOATS, SCALE, TERMS, Side, aligned
-from simcore.kernels.primitives import (
-    ISA,
-    address,
-    bit_tile,
-    byte_tile,
-    float_dot,
-    float_tile,
-    pack_codes,
-    prefetch,
-    unit_distance_squared,
-)
 from simcore.kernels.tile import float_order
+from simcore.kernels.tile_ops import bit_tile, byte_tile, float_tile, pack_codes
 
 ROWS, COLUMNS, LANES, SHIFT = ISA.rows, ISA.columns, ISA.lanes, ISA.shift
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from simcore.kernels.compiler import REORDER, helper, kernel
+from simcore.kernels.intrinsics import ISA, address, prefetch
 from simcore.kernels.layout import CODE_SUM, OFFSET, SCALE, TAIL
-from simcore.kernels.primitives import ISA, address, prefetch
 
 LEVELS = ISA.levels
 # The usual ratio of a row's rounding error to its length. Any value gives a true bound.

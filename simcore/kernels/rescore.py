@@ -4,9 +4,10 @@ import numpy as np
 
 from simcore.core.keys import EMPTY
 from simcore.kernels.compiler import kernel
+from simcore.kernels.intrinsics import address, prefetch
 from simcore.kernels.layout import Side
 from simcore.kernels.panels import cosine, source_row
-from simcore.kernels.primitives import address, key_score, make_key, prefetch
+from simcore.kernels.ranked import key_score, make_key
 
 _AHEAD = 4
 

@@ -12,6 +12,8 @@ import numpy as np
 
 from simcore.core.rows import NEAR_ONE
 from simcore.kernels.compiler import helper, kernel
+from simcore.kernels.dots import shifted_byte_dot
+from simcore.kernels.intrinsics import address, lowest_bit, prefetch
 from simcore.kernels.layout import (
     BITS,
     CODE_SUM,
@@ -37,19 +39,8 @@ from simcore.kernels.panels import (
     source_row,
     stage_query,
 )
-from simcore.kernels.primitives import (
-    address,
-    append_key,
-    at_least,
-    bisect_cutoffs,
-    holds,
-    insert_key,
-    key_score,
-    lowest_bit,
-    make_key,
-    prefetch,
-    shifted_byte_dot,
-)
+from simcore.kernels.ranked import append_key, holds, insert_key, key_score, make_key
+from simcore.kernels.tile_ops import at_least, bisect_cutoffs
 
 _QUEUE_DEPTH = 24
 _QUEUE_SIZE = _QUEUE_DEPTH + ROWS * COLUMNS

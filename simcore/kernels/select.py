@@ -3,7 +3,7 @@
 import numpy as np
 
 from simcore.kernels.compiler import kernel
-from simcore.kernels.primitives import make_key
+from simcore.kernels.ranked import make_key
 
 _HALVINGS = 48
 

@@ -6,22 +6,16 @@ import numpy as np
 
 from simcore.core.keys import EMPTY
 from simcore.kernels.compiler import helper, kernel
+from simcore.kernels.dots import float_dot, shifted_byte_dot
 from simcore.kernels.hashing import center_row
-from simcore.kernels.layout import Side
-from simcore.kernels.panels import COLUMNS, cosine, source_row
-from simcore.kernels.primitives import (
-    ROWS_AT_ONCE,
-    address,
-    byte_values,
-    float_dot,
-    hamming_distances,
-    insert_own_key,
-    key_score,
-    make_key,
-    prefetch,
-)
+from simcore.kernels.intrinsics import address, prefetch
+from simcore.kernels.layout import CODE_SUM, OFFSET, SCALE, TAIL, Side
+from simcore.kernels.panels import COLUMNS, SHIFT, cosine, source_row
+from simcore.kernels.ranked import insert_own_key, key_score, make_key
 from simcore.kernels.scan import full_bound
+from simcore.kernels.tile_ops import hamming_distances
 
+_STRETCH = 256
 _AHEAD = 8
 
 
@@ -32,30 +26,6 @@ class Naming(NamedTuple):
     starts: np.ndarray
     """Where each row's members start, and the last one's end. Empty if no row has duplicates."""
     members: np.ndarray
-
-
-class CodeRows(NamedTuple):
-    """Where each row's int8 codes and terms are: the first's address, and the step to the next."""
-
-    codes: int
-    size: int
-    terms: int
-    stride: int
-
-
-@helper
-def rows_of(side: Side) -> CodeRows:
-    words, terms = side.words, side.terms
-    return CodeRows(address(words, 0), words.strides[0], address(terms, 0), terms.strides[0])
-
-
-@helper
-def score_rows(rows: CodeRows, codes: int, terms: int, which: np.ndarray, out: np.ndarray) -> None:
-    """The tile's values for some rows, and the query whose codes and terms have these addresses."""
-    ids, values = address(which, 0), address(out, 0)
-    byte_values(
-        codes, terms, rows.codes, rows.size, rows.terms, rows.stride, ids, len(which), values
-    )
 
 
 @helper
@@ -101,22 +71,21 @@ def unpack(best: np.ndarray, ids: np.ndarray, scores: np.ndarray) -> bool:
 
 @kernel()
 def screen_all(
-    query: Side, corpus: Side, values: np.ndarray, best: np.ndarray, k: int, naming: Naming
+    query: Side, corpus: Side, waiting: np.ndarray, best: np.ndarray, k: int, naming: Naming
 ) -> None:
-    """Exact search: the scan's bounds, for as many rows at a time as `values` allows.
-
-    The corpus's ids are its places.
-    """
-    own, terms = address(query.words, 0), address(query.terms, 0)
-    stretch, waiting = len(values) - ROWS_AT_ONCE, values.view(np.int32)
-    for start in range(0, len(corpus.ids), stretch):
-        cutoff, count, rows = key_score(best[k]), 0, corpus.ids[start : start + stretch]
-        score_rows(rows_of(corpus), own, terms, rows, values)
-        for place in range(len(rows)):
-            if values[place] >= cutoff:
-                prefetch(address(corpus.full_words, rows[place]), corpus.full_words.strides[0])
-                prefetch(address(corpus.full_terms, rows[place]), 1)
-                waiting[count] = rows[place]
+    """Exact search: the scan's bounds, a stretch of rows at a time."""
+    size, own, terms = corpus.words.strides[0], address(query.words, 0), query.terms[0]
+    shift, scale, tail = SHIFT * np.int64(terms[CODE_SUM]), terms[SCALE], terms[TAIL]
+    for start in range(0, len(corpus.ids), _STRETCH):
+        cutoff, count = key_score(best[k]), 0
+        for row in range(start, min(start + _STRETCH, len(corpus.ids))):
+            theirs = corpus.terms[np.uint64(row)]
+            dot = np.float32(shifted_byte_dot(own, address(corpus.words, row), size) - shift)
+            bound = dot * (scale * theirs[SCALE]) + tail * theirs[TAIL] + theirs[OFFSET]
+            if bound + terms[OFFSET] >= cutoff:
+                prefetch(address(corpus.full_words, row), corpus.full_words.strides[0])
+                prefetch(address(corpus.full_terms, row), 1)
+                waiting[count] = row
                 count += 1
         for row in waiting[:count]:
             if full_bound(query, 0, corpus, row) >= key_score(best[k]):

@@ -83,7 +83,7 @@ class _Tile:
     def accumulate_narrow(
         self, initial: Callable[[int], Value], narrow: NarrowSums
     ) -> dict[tuple[int, int], Value]:
-        """The same over all the words, with the totals in memory and the narrow sums in registers."""
+        """The same over all the words, with totals in memory and narrow sums in registers."""
         emit, build, words = self.emit, self.build, self.operands.words
         for row, part in self.places:
             self.store(initial(row), row, part)

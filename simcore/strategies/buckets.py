@@ -147,7 +147,7 @@ class BucketsPlan(HammingPlan):
     probes: int
     """How many unsure bits may differ, or 0 for all; with cross-polytopes, buckets to probe."""
     quantizer: Quantizer | None
-    """With one, the rows that meet are compared through int8 codes; exactly, if `rerank` is None."""
+    """With one, rows that meet are compared through int8 codes; exactly, if `rerank` is None."""
 
     def row_bytes(self, source: Source) -> float:
         codes = super().row_bytes(source)

@@ -1,5 +1,6 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -64,13 +65,16 @@ class SimdPlan(ExactPlan):
         """A long scan starts from what a quick pass finds, so that it can prune."""
         long = job.pair_count * costs.screen_ns(job.corpus.dim) >= costs.WORTH_A_WARM_START_NS
         worth_it = long and min(job.shape) >= _WARM_FROM_ROWS and k <= LONGEST_RANKED_LIST
-        if worth_it and self.mean is not None and self.axes is None:
+        if not worth_it or self.mean is None or self.axes is not None:
+            return job.top_k(self, k, start)
+        sample, known = PairSample.of(job.queries, job.corpus, job.workers), None
+        # That pass reads the input many times over, which only memory or a mapped file makes cheap.
+        if job.corpus.in_memory or job.corpus.inverse_norms is not None:
             with suppress(MemoryError):
                 known = _warm_start(job := replace(job), k)
-                sample = PairSample.of(job.queries, job.corpus, job.workers)
-                axes = best_head(sample, self.mean, known.cutoffs_of, job.workers)
-                return job.top_k(replace(self, axes=axes), k, start, known)
-        return job.top_k(self, k, start)
+        cutoffs_of = partial(sample.likely_cutoffs, k) if known is None else known.cutoffs_of
+        axes = best_head(sample, self.mean, cutoffs_of, job.workers)
+        return job.top_k(replace(self, axes=axes), k, start, known)
 
 
 def kept_exact_plan(job: Job) -> ExactPlan:

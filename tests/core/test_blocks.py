@@ -10,6 +10,8 @@ import psutil
 import pytest
 
 import simcore
+from simcore import api
+from simcore.core import memory as limits
 from simcore.core import work
 from simcore.corpus.synthetic import synthetic
 from simcore.engine import costs, duplicates
@@ -267,7 +269,16 @@ def test_a_source_is_read_in_small_parts_and_as_often_as_the_model_says():
     source = Sliced(synthetic(20_000, 128))
     blocks = len(list(simcore.iter_top_k(source, memory="6MB")))
     assert max(source.reads) <= 20_000 / blocks + 1
-    assert blocks / 2 < sum(source.reads) / 20_000 <= (blocks + 1) / 2 + 4
+    # And once each for duplicates, for samples, and for the blocks to meet themselves first.
+    assert blocks / 2 < sum(source.reads) / 20_000 <= (blocks + 1) / 2 + 3
+
+
+def test_a_source_that_is_read_by_slice_is_pruned_without_a_warm_start():
+    rows = synthetic(40_000, 384)
+    with work.counted() as done:
+        answer = simcore.top_k(Sliced(rows), memory="30MB")
+    assert "pruning" in done.phases and "warm start" not in done.phases
+    assert same([answer.ids, answer.scores], simcore.top_k(rows), *NEIGHBORS)
 
 
 CAPPED = """
@@ -290,6 +301,18 @@ def test_the_default_keeps_within_an_enforced_cap_that_libraries_share(tmp_path)
     arguments = [tmp_path / "rows.npy", "330000000", tmp_path / "ids.npy"]
     subprocess.run([sys.executable, "-c", CAPPED, *arguments], check=True, timeout=300)
     assert np.array_equal(np.load(tmp_path / "ids.npy"), expected)
+
+
+def test_a_mapped_file_is_read_in_place_under_a_cap_that_does_not_count_it(mapped, monkeypatch):
+    monkeypatch.setattr(limits, "NEGLIGIBLE", 0)
+    monkeypatch.setattr(limits, "_rlimit_room", lambda: [4_000_000])
+    monkeypatch.setattr(api._Call, "_warm_up", lambda _: None)
+    reads = []
+    for limit in None, 3_200_000:
+        with work.counted() as done:
+            simcore.pairs(mapped, 0.95, strategy="chunked", memory=limit)
+        reads.append(done.bytes_read)
+    assert reads[0] == 0 and reads[1] >= mapped.nbytes
 
 
 def test_errors_in_blocks(vectors):

@@ -3,6 +3,8 @@ import pytest
 
 import simcore
 from simcore.corpus.synthetic import synthetic
+from simcore.engine import costs
+from simcore.execution.remote import ClusterPool
 
 
 @pytest.fixture(scope="module")
@@ -14,8 +16,9 @@ def vectors():
 
 
 @pytest.fixture(params=["capped", "cluster"])
-def blocks(request):
+def blocks(request, monkeypatch):
     if request.param == "cluster":
+        monkeypatch.setattr(costs, "WORTH_A_CLUSTER_NS", 0)
         return {"executor": request.getfixturevalue("client")}
     return {"memory": "20MB"}
 
@@ -44,11 +47,34 @@ def test_a_recall_is_met_by_cells_as_estimated(vectors, blocks, with_queries):
     check_neighbors(answer, vectors, queries)
 
 
-def test_pairs_meet_a_recall(vectors, blocks):
+def test_pairs_meet_a_recall(vectors, blocks, monkeypatch):
+    monkeypatch.setattr(costs, "exact_ns", lambda *_: 1e12)
     exact, answer = simcore.pairs(vectors, 0.8), simcore.pairs(vectors, 0.8, recall=0.9, **blocks)
     codes, true_codes = (found.left << 32 | found.right for found in (answer, exact))
     assert (np.diff(codes) > 0).all() and np.isin(codes, true_codes).all()
-    assert len(codes) >= 0.895 * len(true_codes)
+    assert answer.spec.startswith("cells")
+    assert 0.895 * len(true_codes) <= len(codes) < len(true_codes)
+
+
+@pytest.mark.parametrize(
+    "spec", ["cells:probes=7,rerank=15,dims=64", "buckets:planes=cross-polytope,tables=2,rerank=15"]
+)
+@pytest.mark.parametrize("with_queries", [False, True])
+def test_codes_of_the_principal_axes_give_one_answer(vectors, blocks, spec, with_queries):
+    options = {"strategy": spec, "queries": vectors[::2] + 0.01 if with_queries else None}
+    whole, cut = simcore.top_k(vectors, **options), simcore.top_k(vectors, **options, **blocks)
+    assert np.array_equal(whole.ids, cut.ids) and np.array_equal(whole.scores, cut.scores)
+    check_neighbors(cut, vectors, options["queries"])
+
+
+@pytest.mark.parametrize(("worth", "sent"), [(costs.WORTH_A_CLUSTER_NS, False), (0, True)])
+def test_only_a_long_pass_over_cells_goes_to_the_cluster(vectors, client, monkeypatch, worth, sent):
+    submit, tasks = ClusterPool._submit, []
+    monkeypatch.setattr(ClusterPool, "_submit", lambda *task: tasks.append(1) or submit(*task))
+    monkeypatch.setattr(costs, "WORTH_A_CLUSTER_NS", worth)
+    answer = simcore.top_k(vectors, recall=0.9, executor=client)
+    assert np.array_equal(answer.ids, simcore.top_k(vectors, recall=0.9).ids)
+    assert bool(tasks) == sent
 
 
 def test_a_recall_that_cells_cannot_repay_is_met_exactly():

@@ -13,7 +13,14 @@ from simcore.core import work
 from simcore.corpus.synthetic import synthetic
 from simcore.index import storage
 
-SPECS = ["auto", "graph", "lsh:nbits=70", "buckets:tables=3,probes=2", "cells:rerank=15", "chunked"]
+SPECS = [
+    "auto",
+    "graph",
+    "lsh:nbits=70",
+    "buckets:tables=3,probes=2",
+    "cells:rerank=15,dims=64",
+    "chunked",
+]
 STORED = Path(__file__).parent / "stored"
 
 
@@ -78,6 +85,14 @@ def test_a_recall_holds_for_new_queries_as_the_index_grows_tenfold(rows, target)
     answer = index.top_k(queries)
     assert index.spec.startswith("graph") and answer.estimated_recall >= target
     assert recall(answer, rows[:30_000], queries) >= target - 0.005
+
+
+def test_a_batch_is_searched_exactly_where_that_beats_the_graph(rows):
+    index, queries = simcore.Index(rows[:8000], recall=0.99), rows[30_000:]
+    batch, few = index.top_k(queries), index.top_k(queries[:2])
+    assert (batch.spec, batch.estimated_recall) == ("simd", 1)
+    assert same(batch, simcore.top_k(rows[:8000], queries=queries))
+    assert few.spec == index.spec and few.spec.startswith("graph")
 
 
 def test_a_recall_is_tuned_on_the_queries_that_are_given(rows):

@@ -87,6 +87,17 @@ def test_a_recall_target_is_met_and_the_spec_repeats_the_answer(vectors, truth, 
     assert np.array_equal(simcore.top_k(vectors, strategy=answer.spec).ids, answer.ids)
 
 
+def test_a_recall_target_ranks_on_principal_axes_unless_the_rest_decides(vectors):
+    assert parse(simcore.top_k(vectors, recall=0.95).spec).dims < 0.7 * vectors.shape[1]
+    # Families of 60 rows, which differ only in dimensions that hold 2% of the variance.
+    rng = np.random.default_rng(0)
+    rows = np.c_[
+        np.repeat(rng.normal(size=(500, 64)), 60, axis=0), 0.08 * rng.normal(size=(30_000, 192))
+    ]
+    answer, kth = simcore.top_k(rows, recall=0.95), simcore.top_k(rows).scores[:, -1:]
+    assert parse(answer.spec).dims == 256 and np.mean(answer.scores >= kth - 1e-6) >= 0.945
+
+
 def test_a_recall_target_with_queries(vectors):
     queries, corpus = vectors[:12_000], vectors[12_000:]
     answer, exact = (

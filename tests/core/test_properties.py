@@ -11,6 +11,7 @@ from simcore.core.threads import Workers
 from simcore.engine import found
 from simcore.engine.encoding import as_bytes, as_head
 from simcore.engine.pca import mean_of, principal_axes
+from simcore.engine.quantizer import Quantizer
 from simcore.engine.reducers import Threshold
 from simcore.engine.scan import Scan
 from simcore.kernels.layout import OFFSET, SCALE, TAIL
@@ -78,6 +79,14 @@ def test_the_screen_never_scores_a_pair_too_low(rows, head):
     for block in full, as_head(full, mean, axes, Workers()):
         assert (every_value(block) >= cosines).all()
         assert np.array_equal(every_value(block, rescore=True), cosines)
+
+
+@given(rows=hostile_rows(), dims=st.integers(1, 40))
+def test_on_all_the_axes_an_estimate_is_near_the_cosine(rows, dims):
+    source = Source.of(read_rows(np.float32(rows[:, :dims]), Workers()))
+    quantizer = Quantizer.principal(source, mean_of(source, Workers()), dims)
+    block = quantizer.encode(source, Workers())
+    assert np.abs(every_value(block) - every_value(block.floats())).max(initial=0) < 0.08
 
 
 # Each term of the bound, on rows that leave it no slack.
