@@ -5,7 +5,7 @@ command FILE.npy 512MB   the whole `simcore` command under that `ulimit -d`
 cluster FILE.npy         two one-thread workers, as `--workers 2` starts them
 cluster FILE.npy stock   the same with Dask's own settings
 
-ROUNDS sets how many times each is run.
+CASES chooses among "top_k pairs recall", and ROUNDS sets how many times each is run.
 """
 
 import hashlib
@@ -31,7 +31,8 @@ from simcore.core.memory import parse_size
 from simcore.execution.cluster import executor
 
 JOBS = {"top_k": ("ids", "scores"), "pairs": ("left", "right", "scores")}
-CASES = [("top_k", {}), ("pairs", {}), ("top_k", {"recall": 0.95})]
+CASES = {"top_k": ("top_k", {}), "pairs": ("pairs", {}), "recall": ("top_k", {"recall": 0.95})}
+CASES = [CASES[name] for name in os.environ.get("CASES", " ".join(CASES)).split()]
 FILE_COLUMNS = {"ids": "neighbor", "scores": "score"}
 ROUNDS = int(os.environ.get("ROUNDS", 5))
 

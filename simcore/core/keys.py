@@ -25,7 +25,9 @@ _LOW = int(sys.byteorder == "big")
 
 def pack(ids: Ints, scores: Floats) -> Keys:
     bits = _swap_order((np.float32(0) - scores).view(np.int32))
-    return (bits.astype(np.int64) << 32) | (ids.astype(np.int64, copy=False) & 0xFFFF_FFFF)
+    halves = np.empty((*np.broadcast(ids, bits).shape, 2), np.int32)
+    halves[..., _LOW], halves[..., 1 - _LOW] = ids, bits
+    return halves.view(np.int64)[..., 0]
 
 
 def scores_of(keys: Keys) -> Floats:

@@ -179,9 +179,13 @@ def read_rows(vectors: Any, workers: Workers, name: str = "vectors", first: int 
     return Rows(source, np.arange(count, dtype=np.int32), inverse_norms.astype(np.float32))
 
 
+def dot_products(a: Floats, b: Floats) -> NDArray[np.float64]:
+    """Row by row. Short float32 sums are added in float64: one long sum would drift."""
+    products = np.zeros(len(a))
+    for part in spans(a.shape[1], 512):
+        products += np.vecdot(a[:, part], b[:, part])
+    return products
+
+
 def squared_norms(rows: Floats) -> NDArray[np.float64]:
-    # Short float32 sums, added in float64: one long sum would drift on wide rows.
-    squares = np.zeros(len(rows))
-    for part in spans(rows.shape[1], 512):
-        squares += np.vecdot(rows[:, part], rows[:, part])
-    return squares
+    return dot_products(rows, rows)

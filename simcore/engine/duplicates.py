@@ -1,7 +1,7 @@
 """Finding identical rows, so that `top_k` ranks each distinct row once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,7 +47,11 @@ def find_duplicates(
             def compare(span: slice, rows: Rows, held: Rows = held, places: Ints = places) -> Ints:
                 return (rows.values() != held.values(places[span])).any(axis=1)
 
-            differ[batch] = np.concatenate(source.select(ids[batch]).map(compare, workers))
+            some = source.select(ids[batch])
+            if some.in_memory:  # copies of a few rows stay in the cache
+                some = replace(some, chunk_rows=1 + (1 << 17) // some.dim)
+            threads = Workers(workers.threads if len(some) > 8192 or not some.in_memory else 1)
+            differ[batch] = np.concatenate(some.map(compare, threads))
         return ids[differ]
 
     if len(others := mismatched(np.flatnonzero(first != every))):

@@ -26,6 +26,7 @@ _TRAINING_ROWS_PER_CELL = 32
 _TRAINING_BRANCHES = 3
 _ROUNDS = 3
 PROBES_AT_ONCE = 5
+"""Of each row in a large block: grouping them all at once would take much memory."""
 _MOST_KEYS = 1 << 19
 
 
@@ -136,7 +137,7 @@ def probing(
     """
     count = len(cells.starts)
     yield Candidates.within(cells) if within else Candidates(group_by(nearest[:, 0], count), cells)
-    for ranks in spans(nearest.shape[1], PROBES_AT_ONCE, 1):
+    for ranks in spans(nearest.shape[1], max(PROBES_AT_ONCE, (1 << 18) // len(nearest)), 1):
         yield Candidates(group_by(nearest[:, ranks], count), cells)
         if theirs is not None and not within:
             yield Candidates(group_by(nearest[:, 0], count), group_by(theirs[:, ranks], count))

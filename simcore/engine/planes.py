@@ -72,8 +72,8 @@ class Planes:
     ) -> "Planes":
         rng, dim, nbits = np.random.default_rng(seed), source.dim, planes_needed(bits, tables, kind)
         mean = mean_of(source, workers) if center else np.zeros(dim, np.float32)
-        normals = np.empty((dim, nbits), np.float32)
-        for rows in spans(dim, _STEP_PLANES):
+        normals = np.empty((nbits, dim), np.float32).T
+        for rows in spans(dim, 64):
             draw = rng.random if kind == "uniform" else rng.standard_normal
             normals[rows] = draw(normals[rows].shape, np.float32) - 0.5 * (kind == "uniform")
         # No more planes than dimensions can be at right angles, so they come in sets.
@@ -82,8 +82,7 @@ class Planes:
         for columns in spans(nbits, min(dim, _STEP_PLANES)) if kind == "itq" else []:
             sample = source.sample(min(PCA_ROWS, (1 << 22) // dim), workers)[1]
             normals[:, columns] = _fit_to_corners(sample, mean, columns.stop - columns.start, rng)
-        by_plane = np.concatenate([normals[:, some].T.copy() for some in spans(nbits, 64)])
-        return cls(by_plane, mean, bits, tables, kind == "cross-polytope")
+        return cls(normals.T, mean, bits, tables, kind == "cross-polytope")
 
     @property
     def nbits(self) -> int:

@@ -1,8 +1,8 @@
 """int8 codes for ranking: their product estimates a cosine, and does not bound it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +13,20 @@ from simcore.core.threads import Workers
 from simcore.engine import costs, dense
 from simcore.engine.encoding import Block, Codes, as_bytes, as_estimates, code_bytes
 from simcore.engine.pca import MOST_AXES, basis_of, mean_of
-from simcore.kernels.layout import OFFSET, TAIL, TAIL_AGREEMENT
+from simcore.kernels.layout import OFFSET, TAIL, TAIL_AGREEMENT, aligned
 
 _KEPT_VARIANCE = 0.95
-_ROUNDING_MARGIN, _TAIL_MARGIN = 0.003, 0.26
+_ROUNDING_MARGIN = 0.003
+_TAIL_MARGIN = 0.26
+"""For each unit of variance that the axes leave out."""
 
 
 @dataclass(frozen=True)
 class Quantizer:
-    """Of every dimension of the centered rows; or, with `axes`, of their parts along those."""
+    """Encodes every dimension of the centered rows; or, with `axes`, their parts along those.
+
+    Codes of such parts, with their terms, are a sketch of the rows.
+    """
 
     mean: Floats
     axes: Floats | None = None
@@ -32,7 +37,10 @@ class Quantizer:
     def principal(
         cls, source: Source, mean: Floats, dims: int | None, step: int = 32, spare: int = 0
     ) -> "Quantizer":
-        """On `dims` principal axes; or on most of the variance, in a whole step less `spare`."""
+        """On `dims` principal axes; or on enough for most of the variance.
+
+        Their number is then a multiple of `step`, less `spare`.
+        """
         axes, left_out = basis_of(source, mean, dims or 0)
         if dims is None:
             needed = np.count_nonzero(left_out > (1 - _KEPT_VARIANCE) * left_out[0])
@@ -56,7 +64,7 @@ class Quantizer:
 
     @property
     def row_bytes(self) -> int:
-        return code_bytes(self.dims) - 24 * (self.axes is not None)
+        return code_bytes(self.dims) if self.axes is None else self.dims + -self.dims % 64 + 24
 
     @cached_property
     def axis_codes(self) -> Block:
@@ -68,29 +76,24 @@ class Quantizer:
         if self.axes is None:
             return as_bytes(source, self.mean, workers, floats=False).estimating()
         if "sketch" not in source.cache:
-            kept = [
-                take_rows(part, as_index(source.ids)) for part in source.learned.get("sketch", ())
-            ]
-            source.cache["sketch"] = kept or self._project(
-                source, workers, Codes(len(source), self.dims)
-            )
+            ids, whole = as_index(source.ids), source.learned.get("sketch", ())
+            kept = [take_rows(part, ids) for part in whole]
+            source.cache["sketch"] = kept or self._project(source, workers, aligned)
         return as_estimates(source, self.dims, workers, *source.cache["sketch"])
 
     def decoded(self, sums: Floats, counts: Floats) -> Floats:
         """Sums of unit rows, from those of this many rows' scaled codes."""
         return (sums if self.axes is None else sums @ self.axes.T) + counts[:, None] * self.mean
 
-    def keep(self, source: Source, workers: Workers, allocate: Callable[..., np.ndarray]) -> None:
+    def keep(self, source: Source, workers: Workers, allocate: Any) -> None:
         """Encode a whole input once, so that no selection of its rows need be read again."""
         source.forget_sketch()
         if self.axes is not None:
-            source.learned["sketch"] = self._project(
-                source, workers, Codes(len(source), self.dims, allocate)
-            )
+            source.learned["sketch"] = self._project(source, workers, allocate)
 
-    def _project(self, source: Source, workers: Workers, into: Codes) -> list[np.ndarray]:
+    def _project(self, source: Source, workers: Workers, allocate: Any) -> list[np.ndarray]:
         """Through the int8 tile, as BLAS would round a row by its place in a batch."""
-        axes = self.axis_codes
+        axes, into = self.axis_codes, Codes(len(source), self.dims, allocate)
 
         def project(span: slice, rows: Rows) -> None:
             full = as_bytes(Source.of(rows, chunk_rows=len(rows)), self.mean, Workers())

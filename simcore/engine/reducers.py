@@ -229,11 +229,15 @@ def _where(mask: np.ndarray) -> tuple[Ints, Ints]:
 def _contenders(scores: Floats, cutoffs: Floats, k: int, first_id: int) -> keys.Keys:
     """The keys that reach each row's cutoff, padded to one width."""
     height, width = scores.shape
-    if width > k and cutoffs.min() == -np.inf:
+    if width <= 3 * k:
+        every = keys.pack(np.arange(first_id, first_id + width), np.maximum(scores, -1))
+        every[scores == -np.inf] = keys.EMPTY
+        return every
+    if cutoffs.min() == -np.inf:
         # The best of each of 6·k shares of a row give nearly as good a cutoff as all would.
         shares = max(64, 6 * k) if width >= 4 * max(64, 6 * k) else width
         folded = scores[:, : width - width % shares].reshape(height, -1, shares)
-        ordered = np.ascontiguousarray(folded.max(axis=1))
+        ordered = np.array(folded.max(axis=1) if shares < width else scores, order="C")
         ordered.partition(shares - k, axis=1)
         cutoffs = np.maximum(cutoffs, ordered[:, shares - k])
     rows, columns = _where(scores >= np.where(cutoffs > -1, cutoffs, np.float32(-2))[:, None])

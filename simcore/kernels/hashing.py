@@ -6,12 +6,12 @@ import numpy as np
 
 from simcore.kernels.compiler import helper, kernel
 from simcore.kernels.dots import float_dot
-from simcore.kernels.intrinsics import address
+from simcore.kernels.intrinsics import address, eight_flags
 from simcore.kernels.layout import CUTOFF, FLOATS, SCALE, Side
 from simcore.kernels.panels import COLUMNS, ROWS, Stage, pack_panels
 from simcore.kernels.tile_ops import float_tile, store_tile
 
-BATCH = 4 * ROWS
+BATCH = 8 * ROWS
 
 
 class Hashes(NamedTuple):
@@ -52,7 +52,9 @@ def center_row(rows: Side, row: int, center: np.ndarray, out: np.ndarray) -> Non
 @helper
 def _pack(bits: np.ndarray, out: np.ndarray) -> None:
     """As `np.packbits` does, with zeros after the last."""
-    for byte in range(len(out)):
+    for byte in range(len(bits) >> 3):
+        out[byte] = eight_flags(address(bits, 8 * byte))
+    for byte in range(len(bits) >> 3, len(out)):
         value = 0
         for bit in range(8 * byte, 8 * byte + 8):
             value = 2 * value + (bits[np.uint64(bit)] if bit < len(bits) else 0)

@@ -63,3 +63,10 @@ def address(typing_context: Any, array: Any, index: Any) -> Any:
         return build.add(build.ptrtoint(fields.data, I64), build.mul(values[1], stride))
 
     return types.int64(array, types.int64), generate
+
+
+@primitive(types.int64)
+def eight_flags(emit: Emitter, flags: Value) -> Value:
+    """Eight bytes of 0 or 1 as one, the first in its highest bit."""
+    build = emit.builder
+    return build.lshr(build.mul(emit.load(I64, flags), I64(0x8040_2010_0804_0201)), I64(56))

@@ -33,7 +33,7 @@ class Auto(Strategy):
 
     def for_shape(self, shape: tuple[int, int]) -> Strategy:
         if not costs.kernels_pay(shape):
-            return _CHUNKED
+            return _CHUNKED.for_shape(shape)
         return Simd() if self.exact else self
 
     def fit(self, job: Job) -> Plan:

@@ -83,19 +83,16 @@ class Cells(Strategy):
 
     @classmethod
     def sweep(cls, job: str, n: int) -> list[str]:
-        def probing(counts: tuple[int, ...], rest: str = "") -> list[str]:
+        def specs(counts: tuple[int, ...], rest: str = "") -> list[str]:
             return [f"cells:probes={p}{rest}" for p in counts if p == counts[0] or 256 * p < n]
 
-        if job != "top-k":
-            return {"query": probing((16, 64), ",rerank=15"), "pairs": probing((1, 2, 4))}.get(
-                job, []
-            )
-        refined = f"cells:cells={cells_for_tuning(n)},probes=6/12/24/48,rerank=15,refine=12"
-        return (
-            probing((2, 4, 6, 10, 16, 32), ",rerank=15")
-            + probing((16, 32))
-            + [refined] * (n >= 50_000)
-        )
+        refined = [f"cells:cells={cells_for_tuning(n)},probes=6/12/24/48,rerank=15,refine=12"]
+        top_k = specs((2, 4, 6, 10, 16, 32), ",rerank=15") + specs((16, 32))
+        return {
+            "top-k": top_k + refined * (n >= 50_000),
+            "query": specs((16, 64), ",rerank=15"),
+            "pairs": specs((1, 2, 4)),
+        }.get(job, [])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +105,7 @@ class CellsPlan(Plan):
     rerank: int | None
     """With a number, lists of that length are ranked on int8 scores, and rescored at the end."""
     refine: int = 0
-    """The beam of a walk over the graph that probing leaves, in a self-join."""
+    """How many rows a walk follows, over the graph that probing leaves in a self-join."""
     linked: "Linked | None" = None
     """That graph, if tuning has already made it."""
 
@@ -117,10 +114,8 @@ class CellsPlan(Plan):
         return self.centroids.quantizer
 
     def row_bytes(self, source: Source) -> float:
-        codes = (
-            self.quantizer.row_bytes if self.rerank else code_bytes(source.dim) + source.float_bytes
-        )
-        return codes + 8 * PROBES_AT_ONCE
+        exact = code_bytes(source.dim) + source.float_bytes
+        return (self.quantizer.row_bytes if self.rerank else exact) + 8 * PROBES_AT_ONCE
 
     def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
         rows = self.quantizer.encode(source, workers)
@@ -169,11 +164,8 @@ class CellsPlan(Plan):
     def link(self, job: Job, k: int) -> "Linked":
         """A walk may go anywhere, so every row's codes, list and edges must be in memory."""
         count = max(k, self.rerank or shortest_rerank(k))
-        job.require(
-            refining_bytes(job, self.quantizer, count),
-            f"refining {job.shape[0]:,} rows",
-            "set refine=0",
-        )
+        size = refining_bytes(job, self.quantizer, count)
+        job.require(size, f"refining {job.shape[0]:,} rows", "set refine=0")
         plan = replace(self, rerank=count)
         job = replace(job.annotated(plan))
         lists, order = plan.probe(job, count), np.argsort(job.corpus.notes[0][:, 0], kind="stable")

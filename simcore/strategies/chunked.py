@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from simcore.core.rows import Floats
+from simcore.core.rows import Floats, dot_products
 from simcore.core.source import Source
 from simcore.core.threads import spans
 from simcore.engine.plan import Plan
@@ -38,6 +38,9 @@ class Chunked(TiledStrategy):
     def __post_init__(self) -> None:
         self.check_at_least(1, "size")
 
+    def for_shape(self, shape: tuple[int, int]) -> "Chunked":
+        return _OneQuery(self.size) if shape[0] == 1 and type(self) is Chunked else self
+
     def fit(self, job: Job) -> Plan:
         plan = super().fit(job)
         return _GridPlan(**vars(plan)) if isinstance(plan, TiledPlan) else plan
@@ -68,6 +71,18 @@ class Chunked(TiledStrategy):
                 _scaled(a[strip], a_scales[strip], a[later], a_scales[later], scores[strip, later])
                 scores[later, strip] = scores[strip, later].T
         return scores
+
+
+@dataclass(frozen=True)
+class _OneQuery(Chunked):
+    """A dot product for each row. Identical rows then tie, so they need not be found first."""
+
+    collapses: ClassVar[bool] = False
+
+    def tile(self, search: Search, rows: slice, columns: slice) -> Floats:
+        corpus = search.corpus_rows
+        scores = dot_products(corpus.values(columns), search.query_rows.unit()).astype(np.float32)
+        return (scores * corpus.inverse_norms[columns])[None]
 
 
 def _scaled(a: Floats, a_scales: Floats, b: Floats, b_scales: Floats, out: Floats) -> None:

@@ -76,10 +76,8 @@ def true_neighbors(job: Job, size: int, quantizer: Quantizer | None) -> tuple[Tr
         partners = keys.ids_of(rescored(asking, slice(None), rough, k, np.inf).keys)
         ranks = _places(partners, rough_ids)
         spilled = (ranks >= wide - (wide - k) // 3).any(axis=1, keepdims=True)
-        passed_over = (
-            np.take_along_axis(estimates, ranks, 1) < estimates[:, k - 1 : k] - quantizer.margin
-        )
-        ranks[spilled | passed_over] = wide
+        lowest = estimates[:, k - 1 : k] - quantizer.margin
+        ranks[spilled | (np.take_along_axis(estimates, ranks, 1) < lowest)] = wide
     own_copies = (copies[rows, None] - 1) if job.self_join else 0
     before = own_copies + np.cumsum(copies[partners], axis=1) - copies[partners]
     weights = np.clip(k - before, 0, copies[partners])

@@ -42,9 +42,8 @@ def cheapest_plan(job: Job, recall: float) -> Plan:
     enough_rows = job.shape[0] >= 8 * _SAMPLE_ROWS and job.shape[1] >= 2048
     if enough_rows and to_beat >= costs.WORTH_TUNING_NS:
         with work.phase("tuning"):
-            quiet = replace(
-                job.for_probing(), workers=Workers(job.workers.threads), streaming=False
-            )
+            silent = Workers(job.workers.threads)
+            quiet = replace(job.for_probing(), workers=silent, streaming=False)
             plan = (_for_pairs if job.kind == "pairs" else _for_top_k)(quiet, recall, to_beat)
         if plan:
             job.pool = quiet.pool
@@ -93,18 +92,10 @@ def _for_pairs(job: Job, recall: float, to_beat: float) -> Plan | None:
                 for flip, size, s in zip(flips, sizes, samples, strict=True)
             ]
         if all(sample.could_show(recall) for sample in samples):
-            plan = _tuned_cells(
-                job,
-                recall,
-                samples,
-                Cells(),
-                Quantizer(mean_of(job.corpus, job.workers)),
-                False,
-                min(cost, to_beat),
-            )
-            if plan:
+            whole, to_beat = Quantizer(mean_of(job.corpus, job.workers)), min(cost, to_beat)
+            if plan := _tuned_cells(job, recall, samples, Cells(), whole, False, to_beat):
                 return plan
-        if cost < to_beat and 12 * tables.tables * sum(job.shape) < job.budget:
+        if cost <= to_beat and 12 * tables.tables * sum(job.shape) < job.budget:
             return replace(tables.fit(job), estimated_recall=chance)
     return None
 
@@ -127,9 +118,8 @@ def _tuned_cells(
     # Each way to probe, and the recall that its probing must reach.
     goals = {base: recall}
     if base.rerank and job.self_join and refining_bytes(job, quantizer, base.rerank) < job.budget:
-        goals[replace(base, refine=base.rerank // 2 + 1)] = 1 - costs.refining_gain(recall) * (
-            1 - recall
-        )
+        narrowest = replace(base, refine=base.rerank // 2 + 1)
+        goals[narrowest] = 1 - costs.refining_gain(recall) * (1 - recall)
     for most in 15, 31, 63, 127, 255:
         branches = None if cells <= MOST_FLAT_CELLS else 6 + most // 4
         trial = replace(base, probes=min(most, cells), branches=branches)
@@ -151,6 +141,8 @@ def _tuned_cells(
             break
         plan = replace(spec.with_centroids(centroids), estimated_recall=options[spec])
         if tuned := _tuned_beam(job, recall, samples[0], lost, spec, plan) if spec.refine else plan:
+            seconds = _cells_ns(job, replace(spec, refine=tuned.refine)) / 1e9
+            work.note("cost model", "the search should take %.2f s of one core", seconds)
             return tuned
     return None
 
@@ -174,20 +166,15 @@ def _tuned_beam(
 
 def _cells_ns(job: Job, spec: Cells) -> float:
     assert spec.cells
-    (queries, corpus), dim, k = (
-        job.shape,
-        spec.dims or job.corpus.dim,
-        job.goal if job.kind == "top-k" else 0,
-    )
+    (queries, corpus), dim = job.shape, spec.dims or job.corpus.dim
     centroids = min(spec.cells, spec.branches * CELLS_PER_BRANCH if spec.branches else spec.cells)
     assigning = costs.probe_ns(dim, centroids) + costs.list_ns(spec.probes, centroids)
     # Rows gather in the large cells.
     size = 1.25 * corpus / spec.cells
     each = assigning + spec.probes * costs.probe_ns(dim, size)
-    if k:
-        each += costs.list_ns(spec.rerank or k, size * spec.probes) + k * costs.rescore_ns(
-            job.corpus.dim
-        )
+    if job.kind == "top-k":
+        each += costs.list_ns(spec.rerank or job.goal, size * spec.probes)
+        each += job.goal * costs.rescore_ns(job.corpus.dim)
     each += costs.refine_ns(spec.refine, dim) if spec.refine else 0
     return queries * each + (not job.self_join) * corpus * costs.probe_ns(dim, centroids)
 
