@@ -3,7 +3,8 @@
     python scripts/measure_large.py FILE.npy [simcore] [exact] [once] [DEGREE...]
 
 Recall is over 8,000 evenly spread rows. In place of a file, a number makes that many synthetic
-rows, and `once` runs only recall=0.95, logging its phases. Any other number is a degree to run pynndescent at.
+rows, and `once` runs only recall=0.95, logging its phases. Any other number is a degree to
+run pynndescent at.
 """
 
 import logging

@@ -115,7 +115,7 @@ def exact():
 
 def lsh():
     """Each side at 256 and at 512 bits, with the fewest rows rescored that reach the target."""
-    count, peers = 500, {}
+    count, peers = min(2000, 200_000_000 // len(corpus)), {}
     for bits in 256, 512:
         peers[bits] = faiss.IndexRefineFlat(faiss.IndexLSH(corpus.shape[1], bits, True, True))
         peers[bits].train(corpus[:8192])

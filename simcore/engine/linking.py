@@ -4,15 +4,14 @@ import numpy as np
 
 from simcore import kernels
 from simcore.core import work
-from simcore.core.rows import Ints
+from simcore.core.rows import Floats, Ints
 from simcore.core.threads import Workers, per_thread, spans
 from simcore.engine import costs
 from simcore.engine.encoding import Block
 from simcore.engine.lists import Lists
 from simcore.kernels.layout import aligned, read_only
 
-_SLACK = 1.3
-"""An edge is dropped if a kept neighbor is this many times nearer to its end, in 1 - cosine."""
+_NO_SLACKS = np.empty(0, np.float32)
 
 
 def link(
@@ -22,7 +21,7 @@ def link(
     degree: int,
     kept: int,
     workers: Workers,
-    slack: float = _SLACK,
+    slacks: Floats = _NO_SLACKS,
 ) -> Ints:
     """Edges to up to `kept` of each row's neighbors, and back from them, up to `degree` a row.
 
@@ -35,7 +34,7 @@ def link(
             codes.side,
             lists.slots,
             order[span],
-            slack,
+            slacks,
             kept,
             np.empty(degree + 8, "f4"),
             degrees,

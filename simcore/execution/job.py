@@ -23,7 +23,7 @@ from simcore.kernels.layout import aligned
 
 # Up to the first share of a job's memory, an array costs it little; past the second, too much.
 _SMALL_SHARE, _LARGEST_SHARE = 0.25, 0.6
-_LITTLE_MEMORY = 1 << 28
+_LITTLE_MEMORY = 1 << 30
 
 
 @dataclass

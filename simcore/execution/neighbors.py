@@ -77,7 +77,12 @@ def by_label(job: "Job", plan: Plan, lists: Lists, labels: Ints) -> None:
     The first of each query's notes lists the labels that it probes. A query then meets a label's
     rows at once, as it would in one piece.
     """
-    cut = Cut.of(job, plan, _list_bytes(lists.k, None))
+    cut = Cut.of(job, plan, list_bytes := _list_bytes(lists.k, None))
+    if (cut.held_rows, cut.streamed_rows) != job.shape:
+        # Blocks are then gathered, with copies of their notes, by a few numbers for every row.
+        notes, numbers = job.queries.notes[0][0].nbytes, 40 * max(job.shape)
+        free = replace(job, budget=max(job.budget / 2, job.budget - numbers))
+        cut = Cut.of(free, plan, list_bytes + 2 * notes + 16)
     (count, corpus), size = job.shape, min(cut.streamed_rows, -(-len(job.corpus) // cut.width))
     blocks = cut.even(0, corpus, size)
     order = np.argsort(labels, kind="stable") if len(blocks) > 1 else None

@@ -114,29 +114,32 @@ def prune(
     codes: Side,
     lists: np.ndarray,
     rows: np.ndarray,
-    slack: float,
+    slacks: np.ndarray,
     most: int,
     values: np.ndarray,
     degrees: np.ndarray,
     edges: np.ndarray,
 ) -> None:
-    """Keep up to `most` of each row's neighbors; with `slack`, none that a kept one leads to."""
-    where = _rows_of(codes)
+    """Keep up to `most` of each row's neighbors; with `slacks`, none that a kept one leads to.
+
+    A kept row leads to one that it is nearer to by its slack, as a factor on 1 - cosine.
+    """
+    where, thins = _rows_of(codes), len(slacks) > 0
     for turn in range(len(rows)):
         row, keys, kept = rows[turn], lists[rows[turn], 1:], 0
         prefetch(address(lists, rows[min(turn + 4, len(rows) - 1)]), lists.strides[0])
-        for key in keys[: len(keys) * (slack > 0)]:
+        for key in keys[: len(keys) * thins]:
             prefetch(address(codes.words, max(0, np.int32(key))), where.size)
             prefetch(address(codes.terms, max(0, np.int32(key))), 1)
         for key in keys:
             other, distance, covered = np.int32(key), 1 - key_score(key), False
             if other < 0 or kept == most:
                 break
-            if slack > 0:
+            if thins:
                 own, terms = address(codes.words, other), address(codes.terms, other)
                 _score(where, own, terms, edges[row, :kept], values)
                 for slot in range(kept):
-                    covered |= slack * max(1 - values[slot], 0) < distance
+                    covered |= slacks[edges[row, slot]] * max(1 - values[slot], 1e-9) < distance
             edges[row, kept] = other
             kept += not covered
         degrees[row] = kept

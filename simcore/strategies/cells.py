@@ -171,9 +171,7 @@ class CellsPlan(Plan):
         lists, order = plan.probe(job, count), np.argsort(job.corpus.notes[0][:, 0], kind="stable")
         with work.phase("linking"):
             codes = plan.encode(job.corpus, job.workers)
-            edges = linking.link(
-                lists, codes, order, 2 * slot_count(count), count, job.workers, slack=0
-            )
+            edges = linking.link(lists, codes, order, 2 * slot_count(count), count, job.workers)
         job.budget -= edges.nbytes + order.nbytes
         return Linked(job, lists, edges, order)
 

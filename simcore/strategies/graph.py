@@ -27,7 +27,8 @@ from simcore.strategies.cells import Cells, shortest_rerank
 from simcore.strategies.simd import kept_exact_plan
 
 _LINKING_PROBES = 14
-_TUNING_QUERIES = 2000
+_SLACK = 1.3
+_TUNING_QUERIES = 3000
 _NEAR_COPY = 0.04
 
 
@@ -84,9 +85,15 @@ class Graph(Strategy):
         job = job.annotated(cells)
         order = np.argsort(job.corpus.notes[0][:, 0], kind="stable")
         codes = cells.encode(job.corpus, job.workers)
-        return link(
-            cells.probe(job, count), codes, order, self.degree, self.degree * 3 // 4, job.workers
-        )
+        slacks = np.full(len(codes), _SLACK, np.float32)
+        # No edge is dropped for a row that tuning may leave out, or the gap would lower its recall.
+        slacks[_tuning_rows(len(codes))[: len(codes) // 20]] = np.inf
+        lists, kept = cells.probe(job, count), self.degree * 3 // 4
+        return link(lists, codes, order, self.degree, kept, job.workers, slacks)
+
+
+def _tuning_rows(count: int) -> Ints:
+    return sample_ids(count, _TUNING_QUERIES, 4)
 
 
 def _with_terms(block: Block) -> np.ndarray:
@@ -177,7 +184,7 @@ def cheapest_index(job: Job, recall: float) -> Plan:
     plan = spec.fit(job)
     with work.phase("tuning"):
         # A row of the corpus stands in for a new query: its walk may not pass through itself.
-        rows = np.sort(sample_ids(job.shape[0], _TUNING_QUERIES, 4))
+        rows = np.sort(_tuning_rows(job.shape[0]))
         asking = job.asking(job.queries.select(rows))
         ((_, truth),) = asking.top_k(plan.for_pairs(), k)
         partners, scores = keys.unpack(truth.keys)

@@ -115,32 +115,39 @@ def _tuned_cells(
         return None
     centroids, options = base.trained(job, quantizer).centroids, {}
     cells = len(centroids)
-    # Each way to probe, and the recall that its probing must reach.
-    goals = {base: recall}
+    # The recalls that probing may stop at, each with the way to go on from there.
+    goals = {recall: base}
     if base.rerank and job.self_join and refining_bytes(job, quantizer, base.rerank) < job.budget:
-        narrowest = replace(base, refine=base.rerank // 2 + 1)
-        goals[narrowest] = 1 - costs.refining_gain(recall) * (1 - recall)
+        # How much a walk gains shows only after probing, so a second way counts on less.
+        for gain in (usual := costs.refining_gain(recall)), usual**0.4:
+            goals[1 - gain * (1 - recall)] = replace(base, refine=base.rerank // 2 + 1)
     for most in 15, 31, 63, 127, 255:
         branches = None if cells <= MOST_FLAT_CELLS else 6 + most // 4
         trial = replace(base, probes=min(most, cells), branches=branches)
         plan = trial.with_centroids(centroids)
         firsts = [np.where(lost, plan.probes, _first_probe(job, plan, each)) for each in samples]
-        for way, goal in list(goals.items()):
+        for goal, way in list(goals.items()):
             reached = [
                 s.first_enough(goal, at, plan.probes) for s, at in zip(samples, firsts, strict=True)
             ]
             if all(reached):
                 first, estimate = max(filter(None, reached))
                 options[replace(way, probes=first + 1, branches=branches)] = estimate
-                del goals[way]
+                del goals[goal]
         best = min([to_beat, *(_cells_ns(job, option) for option in options)])
-        if base not in goals or _cells_ns(job, trial) >= best:
+        if recall not in goals or _cells_ns(job, trial) >= best:
             break
-    for spec in sorted(options, key=partial(_cells_ns, job)):
-        if _cells_ns(job, spec) >= to_beat:
+    ranked = sorted(options, key=partial(_cells_ns, job))
+    prices = [min(to_beat, _cells_ns(job, spec)) for spec in ranked]
+    for spec, price, next_price in zip(ranked, prices, [*prices[1:], to_beat], strict=False):
+        if price >= to_beat:
             break
-        plan = replace(spec.with_centroids(centroids), estimated_recall=options[spec])
-        if tuned := _tuned_beam(job, recall, samples[0], lost, spec, plan) if spec.refine else plan:
+        tuned: CellsPlan | None = replace(
+            spec.with_centroids(centroids), estimated_recall=options[spec]
+        )
+        if tuned and spec.refine:
+            tuned = _tuned_beam(job, recall, samples[0], lost, spec, tuned, next_price)
+        if tuned:
             seconds = _cells_ns(job, replace(spec, refine=tuned.refine)) / 1e9
             work.note("cost model", "the search should take %.2f s of one core", seconds)
             return tuned
@@ -148,13 +155,21 @@ def _tuned_cells(
 
 
 def _tuned_beam(
-    job: Job, recall: float, sample: TruePairs, lost: Any, spec: Cells, plan: CellsPlan
+    job: Job,
+    recall: float,
+    sample: TruePairs,
+    lost: Any,
+    spec: Cells,
+    plan: CellsPlan,
+    to_beat: float,
 ) -> CellsPlan | None:
     """Probe, and then find the narrowest beam that takes the sample's walks to the recall."""
     linked = plan.link(job, job.goal)
     codes = plan.encode(linked.job.corpus, job.workers)
     rows, places = np.unique(sample.queries.astype(np.int64), return_inverse=True)
     for width in (round(plan.refine * 1.25**step) for step in range(14)):
+        if job.shape[0] * costs.refine_ns(width, plan.quantizer.dims) > to_beat:
+            break
         lists = Lists.ranked(len(rows), linked.lists.k)
         linking.refine(linked.edges, codes, rows, np.arange(len(rows)), width, lists, job.workers)
         missed = lost | ~(keys.ids_of(lists.keys)[places] == sample.partners[:, None]).any(axis=1)
