@@ -116,7 +116,7 @@ def seconds(call):
     # BLAS threads spin for a moment after a product, and would be timed with what follows.
     time.sleep(0.12)
     samples = []
-    while len(samples) < 6 and sum(samples) < (0.4 if len(samples) != 1 else 0.8):
+    while len(samples) < 6 and sum(samples) < (0.4 if len(samples) != 1 else 3):
         start = time.perf_counter()
         call()
         samples.append(time.perf_counter() - start)

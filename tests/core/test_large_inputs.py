@@ -146,6 +146,14 @@ def test_refining_finds_more_and_its_spec_repeats_the_answer(vectors, truth, mon
     assert np.array_equal(simcore.top_k(vectors, strategy=tuned.spec).ids, tuned.ids)
 
 
+def test_where_a_walk_gains_less_than_hoped_more_cells_are_probed(vectors, truth, monkeypatch):
+    monkeypatch.setattr(costs, "refining_gain", lambda _: 18)
+    with work.counted() as done:
+        tuned = simcore.top_k(vectors, recall=0.95)
+    assert done.phases.count("probing") > 1 and recall(tuned, truth) >= 0.945
+    assert np.array_equal(simcore.top_k(vectors, strategy=tuned.spec).ids, tuned.ids)
+
+
 def test_a_recall_target_serves_long_lists(vectors, truth, monkeypatch):
     monkeypatch.setattr(costs, "exact_ns", lambda *_: 1e12)
     answer = simcore.top_k(vectors, 100, recall=0.9)
