@@ -36,7 +36,7 @@ def link(
             order[span],
             slacks,
             kept,
-            np.empty(degree + 8, "f4"),
+            np.empty(degree + kernels.dots.ROWS_AT_ONCE, "f4"),
             degrees,
             edges,
         ),

@@ -6,7 +6,6 @@ from simcore.core.rows import Floats, Rows
 from simcore.core.source import BASIS_ROWS, Source
 from simcore.core.threads import Workers
 
-PCA_ROWS = 4096
 MOST_AXES = 512
 
 

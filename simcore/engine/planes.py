@@ -13,13 +13,13 @@ from simcore.core.source import Source
 from simcore.core.threads import Workers, spans
 from simcore.engine import costs
 from simcore.engine.encoding import Block, as_floats
-from simcore.engine.pca import PCA_ROWS, mean_of, principal_axes
+from simcore.engine.pca import mean_of, principal_axes
 from simcore.kernels.layout import FLOATS, aligned, read_only
 
 PlaneKind = Literal["uniform", "gaussian", "orthogonal", "itq", "cross-polytope"]
 Codes = NDArray[np.uint8]
 
-_ITQ_ROUNDS = 10
+_ITQ_ROWS, _ITQ_ROUNDS = 4096, 10
 # No step of drawing planes is longer than this many allow, so that Ctrl-C is heard.
 _STEP_PLANES = 512
 
@@ -80,7 +80,7 @@ class Planes:
         for columns in spans(nbits, dim) if kind in ("orthogonal", "cross-polytope") else []:
             _make_orthogonal(normals[:, columns])
         for columns in spans(nbits, min(dim, _STEP_PLANES)) if kind == "itq" else []:
-            sample = source.sample(min(PCA_ROWS, (1 << 22) // dim), workers)[1]
+            sample = source.sample(min(_ITQ_ROWS, (1 << 22) // dim), workers)[1]
             normals[:, columns] = _fit_to_corners(sample, mean, columns.stop - columns.start, rng)
         return cls(normals.T, mean, bits, tables, kind == "cross-polytope")
 

@@ -81,6 +81,14 @@ class Quantizer:
             source.cache["sketch"] = kept or self._project(source, workers, aligned)
         return as_estimates(source, self.dims, workers, *source.cache["sketch"])
 
+    def for_scan(self, source: Source, workers: Workers, exact: bool) -> Block:
+        """Codes to rank on; or, for a scan that rescores as it goes, bounds and floats."""
+        return as_bytes(source, self.mean, workers) if exact else self.encode(source, workers)
+
+    def scan_bytes(self, source: Source, exact: bool) -> int:
+        """The memory for one row of that block."""
+        return code_bytes(source.dim) + source.float_bytes if exact else self.row_bytes
+
     def decoded(self, sums: Floats, counts: Floats) -> Floats:
         """Sums of unit rows, from those of this many rows' scaled codes."""
         return (sums if self.axes is None else sums @ self.axes.T) + counts[:, None] * self.mean

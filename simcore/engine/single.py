@@ -43,10 +43,9 @@ def hamming_search(
     naming: Any,
 ) -> Search:
     count, panels = candidates(k, len(corpus)), corpus.built("panels", partial(_packed, corpus))
-    columns, beyond = (
-        32 * (math.isqrt(count * len(corpus)) // 64 + count // 8 + 1),
-        32 * corpus.width + 1,
-    )
+    # More columns take longer to tally, and fewer leave more rows to rank in each that is chosen.
+    columns = 32 * (math.isqrt(count * len(corpus)) // 64 + count // 8 + 1)
+    beyond = 32 * corpus.width + 1
     scratch = kernels.single.HammingScratch(
         centered=np.empty(query.width, np.float32),
         code=np.empty(4 * corpus.width, np.uint8),

@@ -11,7 +11,7 @@ from simcore.core.rows import Ints, as_rows
 from simcore.core.source import Source
 from simcore.core.threads import Workers
 from simcore.engine import costs, found
-from simcore.engine.encoding import Block, as_bytes, code_bytes
+from simcore.engine.encoding import Block
 from simcore.engine.exact import complete
 from simcore.engine.groups import Candidates, Grouping, group_by, one_group
 from simcore.engine.kmeans import probing
@@ -152,8 +152,7 @@ class BucketsPlan(HammingPlan):
     def row_bytes(self, source: Source) -> float:
         codes = super().row_bytes(source)
         if self.quantizer:
-            exact = source.float_bytes + code_bytes(source.dim)
-            codes = self.quantizer.row_bytes if self.rerank else exact
+            codes = self.quantizer.scan_bytes(source, not self.rerank)
         return codes + 12 * self.planes.tables + 200
 
     def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
@@ -162,9 +161,7 @@ class BucketsPlan(HammingPlan):
     def encode(self, source: Source, workers: Workers) -> Block:
         if self.quantizer is None:
             return super().encode(source, workers)
-        if self.rerank:
-            return self.quantizer.encode(source, workers)
-        return as_bytes(source, self.quantizer.mean, workers)
+        return self.quantizer.for_scan(source, workers, not self.rerank)
 
     def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
         if self.quantizer is None:

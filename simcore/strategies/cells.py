@@ -8,7 +8,7 @@ from simcore.core.rows import Ints, as_rows
 from simcore.core.source import Source
 from simcore.core.threads import Workers, spans
 from simcore.engine import linking
-from simcore.engine.encoding import Block, as_bytes, code_bytes
+from simcore.engine.encoding import Block
 from simcore.engine.exact import ExactPlan, complete
 from simcore.engine.groups import group_by
 from simcore.engine.kmeans import (
@@ -114,17 +114,14 @@ class CellsPlan(Plan):
         return self.centroids.quantizer
 
     def row_bytes(self, source: Source) -> float:
-        exact = code_bytes(source.dim) + source.float_bytes
-        return (self.quantizer.row_bytes if self.rerank else exact) + 8 * PROBES_AT_ONCE
+        return self.quantizer.scan_bytes(source, not self.rerank) + 8 * PROBES_AT_ONCE
 
     def annotate(self, source: Source, workers: Workers, asks: bool) -> tuple[np.ndarray, ...]:
         rows = self.quantizer.encode(source, workers)
         return (self.centroids.nearest(rows, self.probes if asks else 1, self.branches, workers),)
 
     def encode(self, source: Source, workers: Workers) -> Block:
-        if self.rerank:
-            return self.quantizer.encode(source, workers)
-        return as_bytes(source, self.quantizer.mean, workers)
+        return self.quantizer.for_scan(source, workers, not self.rerank)
 
     def search(self, queries: Block, corpus: Block, reducer: Reducer, workers: Workers) -> None:
         count, (probed,), (theirs,) = len(self.centroids), queries.notes, corpus.notes
